@@ -1,0 +1,1 @@
+"""From files and frames to numeric rows, splits and batches."""

@@ -1,0 +1,54 @@
+"""Shuffled batches from a DataLoader that gathers a block of rows at a time.
+
+The usual `DataLoader(TensorDataset(...))` fetches rows one by one and stacks them, which costs
+far more than the training step itself.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, TensorDataset
+
+from linreg_torch.data.shuffle import epoch_order
+
+CELLS_PER_GATHER = 1 << 18
+
+Tensors = tuple[Tensor, ...]
+
+
+class BlockDataset(TensorDataset):
+    def __getitem__(self, rows: Tensor) -> Tensors:
+        return tuple(tensor.index_select(0, rows) for tensor in self.tensors)
+
+
+@dataclass(frozen=True)
+class Batches:
+    tensors: Tensors  # (x, y) or (x, y, row_weight)
+    batch_size: int
+    seed: int = 0
+    short_batch_share: float = 1.0  # multiplies the row weights of a short last batch
+
+    def of(self, epoch: int) -> Iterator[Tensors]:
+        """The batches of one epoch, in an order that depends only on the seed and the epoch."""
+        x, size = self.tensors[0], self.batch_size
+        if size >= len(x):
+            yield self.tensors
+            return
+        order = torch.from_numpy(epoch_order(len(x), self.seed, epoch)).to(x.device)
+        block_rows = size * max(1, CELLS_PER_GATHER // (size * max(x.shape[1], 1)))
+        loader = DataLoader(
+            BlockDataset(*self.tensors),
+            sampler=order.split(block_rows),
+            batch_size=None,  # the dataset returns whole blocks, so there is nothing to stack
+            collate_fn=tuple,
+            generator=torch.Generator(),  # or every epoch would draw on the global one
+        )
+        for block in loader:
+            for batch in zip(*(tensor.split(size) for tensor in block), strict=True):
+                is_short = self.short_batch_share != 1 and len(batch[0]) < size
+                yield self._lightened(*batch) if is_short else batch
+
+    def _lightened(self, x: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensors:
+        return x, y, self.short_batch_share * (x.new_ones(len(x)) if weight is None else weight)

@@ -1,0 +1,48 @@
+"""Which rows train, which validate and which are kept for the test."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from linreg_torch.data.shuffle import shuffled_places
+from linreg_torch.errors import InputError, counted
+
+Share = float | Literal["auto"]
+
+FEWEST_ROWS_TO_HOLD_OUT = 100
+AUTO_VALIDATION, AUTO_TEST = 0.1, 0.2
+
+
+@dataclass(frozen=True)
+class Split:
+    sizes: dict[str, int]  # train, validation and test, in that order
+    seed: int
+    shuffle: bool
+
+    @classmethod
+    def of(cls, count: int, validation: Share, test: Share, seed: int, shuffle: bool) -> "Split":
+        def size(share: Share, auto: float) -> int:
+            if share == "auto":
+                return round(auto * count) if count >= FEWEST_ROWS_TO_HOLD_OUT else 0
+            return max(1, round(share * count)) if share else 0
+
+        held_out = {"validation": size(validation, AUTO_VALIDATION), "test": size(test, AUTO_TEST)}
+        train = count - sum(held_out.values())
+        if train < 1:
+            raise InputError(
+                f"Holding out {held_out['validation']} validation and {held_out['test']} test rows "
+                f"of {counted(count, 'row')} leaves none to train on. Lower split.validation or "
+                "split.test."
+            )
+        return cls({"train": train, **held_out}, seed, shuffle)
+
+    def members(self, part: str, rows: slice) -> np.ndarray:
+        """The numbers of those `rows` that belong to `part`."""
+        numbers = np.arange(rows.start, rows.stop)
+        sizes, index = list(self.sizes.values()), list(self.sizes).index(part)
+        count, first = sum(sizes), sum(sizes[:index])
+        if sizes[index] == count:
+            return numbers
+        places = shuffled_places(numbers, count, self.seed) if self.shuffle else numbers
+        return numbers[(first <= places) & (places < first + sizes[index])]

@@ -1,0 +1,49 @@
+"""The errors that users can cause, and the phrases that their messages share."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+class InputError(ValueError):
+    """Bad data, config or arguments. The message gives the cause and what to do."""
+
+
+class DivergedError(ArithmeticError):
+    """Training blew up. `history` holds the curves, and `run` the run if there was one."""
+
+    def __init__(self, message: str, history: Any = None, run: Any = None) -> None:
+        super().__init__(message)
+        self.history = history
+        self.run = run
+
+
+class TrainingWarning(UserWarning):
+    """Training ended, but not at the optimum."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that names the closest choice. Empty if none is close."""
+    by_key = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold(), by_key, n=1)
+    return f" Did you mean {by_key[close[0]]!r}?" if close else ""
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shell_word(text: str) -> str:
+    """Quote `text` so that bash, zsh and PowerShell each read it as one word."""
+    if re.fullmatch(r"[\w./:=,+-]+", text):
+        return text
+    if "'" not in text:
+        return f"'{text}'"
+    # The shells share no escape, so what stays live inside double quotes is blanked.
+    return '"' + re.sub(r'["$`!\\]', "?", text) + '"'

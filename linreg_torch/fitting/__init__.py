@@ -1,0 +1,1 @@
+"""The one path from numeric rows to a fitted line. It knows no config file."""

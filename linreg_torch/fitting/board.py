@@ -1,0 +1,80 @@
+"""TensorBoard logs. Each copy gets a folder and the same tags, so their curves share charts.
+
+This writes through the tensorboard package itself. That needs no torch, and lets one event carry
+all the values of a step, which is several times faster than one `add_scalar` for each.
+"""
+
+import math
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.histogram.summary_v2 import histogram_pb
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+SHORT_RUN_STEPS = 1000
+FEWEST_POINTS = 128
+
+
+def is_logged(step: Any, total_steps: int | None) -> Any:
+    """Every step of a short run, and evenly thinned steps of a long one. Takes arrays too.
+
+    While the length of the run is unknown, the spacing grows with the steps taken so far.
+    """
+    length = np.maximum(step, total_steps or 0)
+    stride = 2 ** np.log2(np.maximum(length // FEWEST_POINTS, 1)).astype(np.int64)
+    return (length <= SHORT_RUN_STEPS) | (step % stride == 0)
+
+
+class Board:
+    def __init__(self, folder: Path, copies: list[str]) -> None:
+        self.folder, self.writers = folder, {}
+        for copy in copies:
+            (folder / copy).mkdir(parents=True, exist_ok=True)
+            path = folder / copy / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}"
+            self.writers[copy] = RecordWriter(path.open("xb"))
+            self._write(copy, file_version="brain.Event:2")
+
+    def __enter__(self) -> "Board":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for writer in self.writers.values():
+            writer.close()
+
+    def scalars(self, copy: str, step: int, values: Mapping[str, float | None]) -> None:
+        drawable = [
+            Summary.Value(tag=tag, simple_value=value)
+            for tag, value in values.items()
+            if value is not None and abs(value) <= np.finfo(np.float32).max
+        ]
+        self._write(copy, step=step, summary=Summary(value=drawable))
+
+    def histogram(self, copy: str, step: int, tag: str, values: np.ndarray) -> None:
+        if values.size and math.isfinite(values.sum()):
+            self._write(copy, step=step, summary=histogram_pb(tag, values))
+
+    def text(self, tag: str, text: str) -> None:
+        # Indented, Markdown shows it as a code block and interprets none of it.
+        block = "".join(f"    {line}\n" for line in text.splitlines())
+        self._write(next(iter(self.writers)), summary=text_pb(tag, block))
+
+    def hparams(self, settings: Mapping[str, Any], metrics: Mapping[str, float | None]) -> None:
+        """One row in the HParams view, for the copy that is kept."""
+        copy = next(iter(self.writers))
+        self._write(copy, summary=hparams_pb(dict(settings), trial_id=self.folder.name))
+        self.scalars(copy, 0, metrics)
+
+    def flush(self) -> None:
+        for writer in self.writers.values():
+            writer.flush()
+
+    def _write(self, copy: str, **fields: Any) -> None:
+        self.writers[copy].write(Event(wall_time=time.time(), **fields).SerializeToString())

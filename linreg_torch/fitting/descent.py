@@ -1,0 +1,109 @@
+"""Gradient descent from start to finish: plan it, run epochs, watch them, and judge the end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from linreg_torch.devices import choose_device
+from linreg_torch.fitting.board import Board, is_logged
+from linreg_torch.fitting.history import History
+from linreg_torch.fitting.monitor import Monitor
+from linreg_torch.fitting.runners import CompiledRunner, make_runners
+from linreg_torch.fitting.stopping import Stopping
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.options import DescentOptions, MachineOptions, copy_names
+from linreg_torch.solvers.plan import make_plan
+from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.convergence import explain_divergence, explain_shortfall
+from linreg_torch.stats.findings import Finding
+
+# Below these sizes, launching work on a GPU costs more than doing it on the CPU.
+GPU_TABLE_CELLS, GPU_BATCH_CELLS = 10**7, 10**5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    line: Line | None  # None after divergence
+    history: History
+    finding: Finding | None  # why descent did not reach the optimum
+
+
+class Descent:
+    """Making one checks every setting, so a mistake shows before anything is written."""
+
+    def __init__(self, problem: Problem, options: DescentOptions, machine: MachineOptions) -> None:
+        self.problem, self.options = problem, options
+        self.plan = make_plan(problem, options, machine)
+        rows = self.plan.curvature.placed.x
+        batch = rows[: self.plan.batch_size]
+        large = rows.size >= GPU_TABLE_CELLS and batch.size >= GPU_BATCH_CELLS
+        worth_a_gpu = large and options.compile is not True
+        self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
+        self.runners = make_runners(self.plan, options, self.device)
+        self.compiled = isinstance(self.runners[0], CompiledRunner)
+        self.copies = copy_names(options.gradients)
+
+    @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
+    def run(
+        self, board: Board | None = None, on_epoch: Callable[[History], None] | None = None
+    ) -> Outcome:
+        plan, history = self.plan, History.of(self.copies)
+        # With nothing to choose and nothing to log, solving the problem would be wasted work.
+        hand_set = self.options.scaling == "none" and self.options.lr != "auto" and not plan.goal
+        monitor = Monitor(plan, board, exact=board is not None or not hand_set)
+        parameters = plan.start()
+        stopping = Stopping(plan, max(monitor.measure(p)[0] for p in (parameters, 0 * parameters)))
+        for copy in self.copies:
+            monitor.log(copy, 0, parameters, {})
+
+        for epoch in range(plan.epochs):
+            parameters, gap, is_last = self._epoch(epoch, monitor, history, stopping)
+            if on_epoch:
+                on_epoch(history)
+            if is_last:
+                break
+
+        if stopping.diverged(gap):
+            history.diverged = True
+            return Outcome(None, history, explain_divergence(plan, history.epochs))
+        short = gap is not None and gap > plan.tolerance
+        finding = explain_shortfall(plan, history.optimum_gap, parameters) if short else None
+        line = plan.coordinates.line(parameters)
+        return Outcome(line, history, finding)
+
+    def _epoch(
+        self, epoch: int, monitor: Monitor, history: History, stopping: Stopping
+    ) -> tuple[np.ndarray, float | None, bool]:
+        """Run and record one epoch. Returns the kept weights, their gap, and whether to stop."""
+        plan, rates = self.plan, self.plan.rates(epoch)
+        before, total = epoch * len(rates), None if plan.goal else plan.epochs * len(rates)
+        due = np.zeros(len(rates), bool)
+        if monitor.board:
+            due = is_logged(before + 1 + np.arange(len(rates)), total)
+        pauses = [*(np.flatnonzero(due[:-1]) + 1).tolist(), len(rates)]
+
+        traces = {}
+        for runner in self.runners:
+            traces |= runner.epoch(epoch, rates, pauses)
+        history.lr.append(float(rates[0]))
+        for copy, trace in traces.items():
+            history[copy].add(*monitor.measure(trace.parameters[-1]))
+        if (difference := self.runners[-1].gradient_difference) is not None:
+            history.gradient_difference.append(difference)
+        gap = history.optimum_gap[-1] if monitor.exact else None
+        is_last = stopping.should_stop(history.train_loss[-1], gap) or epoch + 1 == plan.epochs
+
+        if monitor.board:
+            logged = pauses if due[-1] or is_last else pauses[:-1]
+            for copy, trace in traces.items():
+                for pause, parameters, norm in zip(logged, *trace, strict=False):
+                    more = {"descent/learning_rate": rates[pause - 1], "gradient/norm": norm}
+                    monitor.log(copy, before + pause, parameters, more)
+                if logged:
+                    monitor.log_spread(copy, before + pause, parameters)
+            if logged:
+                values = {"gradient/difference": difference}
+                monitor.board.scalars(self.copies[0], before + len(rates), values)
+                monitor.board.flush()
+        return traces[self.copies[0]].parameters[-1], gap, is_last

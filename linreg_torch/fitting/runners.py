@@ -1,0 +1,159 @@
+"""Who runs an epoch: the plain loop or the compiled kernel. Both take the same steps."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from linreg_torch.data.loader import Batches
+from linreg_torch.errors import InputError
+from linreg_torch.gradients import BACKWARDS, flat_gradient, gradient_difference
+from linreg_torch.losses import LOSSES
+from linreg_torch.model import LinearRegression
+from linreg_torch.solvers.options import DescentOptions, copy_names
+from linreg_torch.solvers.plan import Plan
+from linreg_torch.training import Learner, make_optimizer, train_epoch
+
+# Loading the kernel takes about as long as this much work in the plain loop.
+STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**7
+TYPICAL_AUTO_EPOCHS = 20
+
+
+class Trace(NamedTuple):
+    """One copy at each pause of an epoch."""
+
+    parameters: np.ndarray  # (pauses, k, width + 1)
+    gradient_norms: np.ndarray  # (pauses,)
+
+
+class Runner(Protocol):
+    gradient_difference: float | None  # at the end of the last epoch
+
+    def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
+        """Take one step at each rate. `pauses` counts steps from 1, and ends with the last."""
+
+
+class PlainRunner:
+    """The loop of `training.py`. Nothing is read back from the device until the epoch is over."""
+
+    def __init__(self, plan: Plan, names: list[str], device: torch.device, compare: bool) -> None:
+        problem = plan.curvature.problem
+        tensors = tuple(_tensor(a).to(device) for a in plan.curvature.placed if a is not None)
+        self.batches = Batches(tensors, plan.batch_size, plan.seed, plan.short_batch_share)
+        self.loss, self.compare = LOSSES[problem.loss], compare
+        self.gradient_difference: float | None = None
+        self.models = {name: _starting_model(plan, tensors[0]) for name in names}
+        self.learners = [
+            Learner(
+                model,
+                make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, plan.weight_decay),
+                BACKWARDS[name],
+            )
+            for name, model in self.models.items()
+        ]
+
+    @torch.enable_grad()
+    def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
+        groups = [group for learner in self.learners for group in learner.optimizer.param_groups]
+        snapshots: dict[str, list[tuple[Tensor, Tensor]]] = {name: [] for name in self.models}
+        steps, due = train_epoch(self.learners, self.batches.of(epoch), self.loss), set(pauses)
+        for step, rate in enumerate(rates.tolist(), 1):
+            for group in groups:
+                group["lr"] = rate
+            batch, _ = next(steps)
+            if step in due:
+                for name, model in self.models.items():
+                    snapshots[name].append((_parameters(model), flat_gradient(model).norm()))
+        traces = {
+            name: Trace(*(torch.stack(part).cpu().numpy() for part in zip(*taken, strict=True)))
+            for name, taken in snapshots.items()
+        }
+        if self.compare:
+            model = next(iter(self.models.values()))
+            self.gradient_difference = gradient_difference(model, self.loss, *batch).item()
+        return traces
+
+
+class CompiledRunner:
+    """The hand-written gradient and the optimizer's update, fused into one CPU loop."""
+
+    gradient_difference: float | None = None
+
+    def __init__(self, plan: Plan) -> None:
+        from linreg_torch.kernels.epoch import CompiledEpochs
+        from linreg_torch.kernels.steps import OPTIMIZERS, Rule
+
+        problem = plan.curvature.problem
+        rule = Rule(
+            batch_size=plan.batch_size,
+            short_batch_share=plan.short_batch_share,
+            has_bias=problem.intercept,
+            optimizer=OPTIMIZERS.index(plan.optimizer),
+            momentum=float(plan.momentum),
+            weight_decay=float(plan.weight_decay),
+        )
+        loss, threads = LOSSES[problem.loss], torch.get_num_threads()
+        self.epochs = CompiledEpochs(
+            plan.curvature.placed, loss, rule, plan.start(), plan.seed, threads
+        )
+
+    def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
+        taken = [
+            (state.parameters.copy(), math.hypot(*state.gradient.flat))
+            for state in self.epochs.run(epoch, rates, pauses)
+        ]
+        return {"manual": Trace(*map(np.array, zip(*taken, strict=True)))}
+
+
+def make_runners(plan: Plan, options: DescentOptions, device: torch.device) -> list[Runner]:
+    names, compare = copy_names(options.gradients), options.gradients == "both"
+    if options.compile is True and (device.type != "cpu" or "manual" not in names):
+        raise InputError(
+            "train.compile=true compiles the hand-written gradient for the CPU, but this run has "
+            f"train.gradients={options.gradients} on {device}. Use train.compile=auto."
+        )
+    automatic = options.compile == "auto" and device.type == "cpu" and names == ["manual"]
+    if options.compile is True or (automatic and _repays_compiling(plan)):
+        from numba.core.errors import NumbaError
+
+        try:
+            compiled = CompiledRunner(plan)
+        except NumbaError as error:
+            cause = "numba cannot compile the slope in losses.py, which must be plain arithmetic."
+            if not automatic:
+                raise InputError(f"{cause} Use train.compile=false.") from error
+            warnings.warn(f"{cause} Using the plain loop.", stacklevel=1)
+        else:
+            twin = [PlainRunner(plan, names[1:], device, compare)] if compare else []
+            return [compiled, *twin]
+    return [PlainRunner(plan, names, device, compare)]
+
+
+def _repays_compiling(plan: Plan) -> bool:
+    epochs = plan.epochs if plan.goal is None else min(plan.epochs, TYPICAL_AUTO_EPOCHS)
+    return (
+        epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING
+        or epochs * plan.curvature.placed.x.size >= CELLS_TO_REPAY_COMPILING
+    )
+
+
+def _tensor(array: np.ndarray) -> Tensor:
+    with warnings.catch_warnings(action="ignore"):  # torch warns of read-only arrays; we only read
+        return torch.from_numpy(array)
+
+
+def _starting_model(plan: Plan, x: Tensor) -> LinearRegression:
+    start, has_bias = torch.from_numpy(plan.start()).to(x.dtype), plan.curvature.problem.intercept
+    model = LinearRegression(x.shape[1], len(start), has_bias, x.device, x.dtype)
+    model.load_state_dict({"weight": start[:, :-1]} | ({"bias": start[:, -1]} if has_bias else {}))
+    return model
+
+
+@torch.no_grad()
+def _parameters(model: LinearRegression) -> Tensor:
+    bias = model.weight.new_zeros(model.n_outputs) if model.bias is None else model.bias
+    return torch.cat([model.weight, bias[:, None]], dim=1)

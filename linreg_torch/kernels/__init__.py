@@ -1,0 +1,1 @@
+"""Compiled CPU loops. They change how fast an epoch runs, never what it computes."""

@@ -1,0 +1,196 @@
+"""Steps of hand-written descent, compiled by numba: one fused pass over each row.
+
+A large batch is cut into shares. Threads claim shares as they come free, and whoever finishes a
+batch's last share takes the step. Shares depend on shapes alone and are summed in order, so the
+result is the same on any number of threads.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from linreg_torch.data import shuffle
+from linreg_torch.data.shuffle import scramble
+from linreg_torch.kernels import intrinsics
+from linreg_torch.kernels.intrinsics import atomic_claim, atomic_increment, atomic_read, prefetch
+
+OPTIMIZERS = ("sgd", "momentum", "adam", "adamw")
+ADAM = OPTIMIZERS.index("adam")
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # torch.optim's defaults
+ROWS_AHEAD = 8  # shuffled rows come from main memory, so each is asked for early
+CELLS_PER_LINE = 16  # float32; for float64 the processor fetches the line between by itself
+CLAIMED, FINISHED, STEPPED, COUNTERS = 0, 16, 32, 48  # a cache line each
+
+# Sums may be reordered so that they vectorise. NaN and inf keep their meaning.
+FLAGS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+register_jitable(scramble)
+
+
+class Rule(NamedTuple):
+    batch_size: int
+    short_batch_share: float
+    has_bias: bool
+    optimizer: int
+    momentum: float
+    weight_decay: float
+
+
+class State(NamedTuple):
+    """Each array is (k, d + 1): the weights, then the bias."""
+
+    parameters: np.ndarray
+    gradient: np.ndarray
+    first_moment: np.ndarray
+    second_moment: np.ndarray
+
+
+@register_jitable(**FLAGS)
+def _sum_gradient(
+    slope: Callable[[None, Any], Any],
+    x: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    order: np.ndarray,
+    start: int,
+    stop: int,
+    w: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    """`total = slope(error).T @ [x 1]` over the rows `order[start:stop]`."""
+    real, d, outputs, last = x.dtype.type, x.shape[1], y.shape[1], len(order) - 1
+    for k in range(outputs):
+        for j in range(d + 1):
+            total[k, j] = 0
+    # Four rows at a time keep the arithmetic units busy. Rows past the end count for 0.
+    for i in range(start, stop, 4):
+        for lane in range(4):
+            ahead = order[min(i + lane + ROWS_AHEAD, last)]
+            for j in range(0, d, CELLS_PER_LINE):
+                prefetch(x, ahead * d + j)
+            prefetch(x, ahead * d + d - 1)
+            prefetch(y, ahead * outputs)
+            if len(weight):
+                prefetch(weight, ahead)
+        r0, r1 = np.uint64(order[i]), np.uint64(order[min(i + 1, last)])
+        r2, r3 = np.uint64(order[min(i + 2, last)]), np.uint64(order[min(i + 3, last)])
+        for k in range(outputs):
+            p0 = p1 = p2 = p3 = w[k, d]
+            for j in range(d):
+                p0 += x[r0, j] * w[k, j]
+                p1 += x[r1, j] * w[k, j]
+                p2 += x[r2, j] * w[k, j]
+                p3 += x[r3, j] * w[k, j]
+            s0 = real(slope(None, p0 - y[r0, k]))
+            s1 = real(slope(None, p1 - y[r1, k]) if i + 1 < stop else 0)
+            s2 = real(slope(None, p2 - y[r2, k]) if i + 2 < stop else 0)
+            s3 = real(slope(None, p3 - y[r3, k]) if i + 3 < stop else 0)
+            if len(weight):
+                s0, s1, s2, s3 = s0 * weight[r0], s1 * weight[r1], s2 * weight[r2], s3 * weight[r3]
+            for j in range(d):
+                total[k, j] += s0 * x[r0, j] + s1 * x[r1, j] + s2 * x[r2, j] + s3 * x[r3, j]
+            total[k, d] += s0 + s1 + s2 + s3
+
+
+@register_jitable(**FLAGS)
+def _take_step(state: State, sums: np.ndarray, scale: float, rule: Rule, lr: float, t: int) -> None:
+    """The update rules of torch.optim, at step `t`, which counts from 1."""
+    parameters, gradient, first, second = state
+    real = parameters.dtype.type
+    outputs, d = parameters.shape[0], parameters.shape[1] - 1
+    size = d + 1 if rule.has_bias else d
+    for k in range(outputs):
+        for j in range(size):
+            gradient[k, j] = real(scale) * sums[0, k, j]
+        for share in range(1, len(sums)):
+            for j in range(size):
+                gradient[k, j] += real(scale) * sums[share, k, j]
+        if rule.optimizer < ADAM:
+            for j in range(size):
+                first[k, j] = real(rule.momentum) * first[k, j] + gradient[k, j]
+                parameters[k, j] -= real(lr) * first[k, j]
+            continue
+        for j in range(d):
+            parameters[k, j] *= real(1 - lr * rule.weight_decay)
+        stride, unbias = real(lr / (1 - BETA_1**t)), real(1 / np.sqrt(1 - BETA_2**t))
+        for j in range(size):
+            first[k, j] += real(1 - BETA_1) * (gradient[k, j] - first[k, j])
+            second[k, j] = real(BETA_2) * second[k, j] + real(1 - BETA_2) * gradient[k, j] ** 2
+            parameters[k, j] -= (
+                stride * first[k, j] / (np.sqrt(second[k, j]) * unbias + real(EPSILON))
+            )
+
+
+@cache
+def compile_steps(loss: type) -> Callable[..., None]:
+    """The kernel for one loss. Its `slope` is the very function that the plain loop calls."""
+    slope = register_jitable(**FLAGS)(loss.slope)  # type: ignore[attr-defined]
+    sources = _fingerprint(loss, intrinsics)
+
+    def run_steps(
+        x: np.ndarray,
+        y: np.ndarray,
+        weight: np.ndarray,  # empty if rows have no weights
+        order: np.ndarray,  # the rows of these steps
+        rates: np.ndarray,  # one for each step
+        steps_before: int,
+        rule: Rule,
+        state: State,
+        sums: np.ndarray,  # (shares, k, at least d + 1)
+        counters: np.ndarray,
+    ) -> None:
+        _ = sources  # numba keys its disk cache on closure values, so an edit recompiles
+        shares = len(sums)
+        while True:
+            ticket = atomic_read(counters, CLAIMED)
+            step, share = ticket // shares, ticket % shares
+            if step == len(rates):
+                return
+            if step > atomic_read(counters, STEPPED) or not atomic_claim(counters, CLAIMED, ticket):
+                continue
+            first = step * rule.batch_size
+            size = min(rule.batch_size, len(order) - first)
+            start, stop = first + size * share // shares, first + size * (share + 1) // shares
+            _sum_gradient(slope, x, y, weight, order, start, stop, state.parameters, sums[share])
+            if atomic_increment(counters, FINISHED) + 1 == (step + 1) * shares:
+                scale = rule.short_batch_share if size < rule.batch_size else 1.0
+                scale /= size * y.shape[1]
+                _take_step(state, sums, scale, rule, rates[step], steps_before + step + 1)
+                atomic_increment(counters, STEPPED)
+
+    return _jit(run_steps)
+
+
+@cache
+def compile_order() -> Callable[..., np.ndarray]:
+    """`shuffle.epoch_order` as one loop, with no temporary arrays."""
+    sources = _fingerprint(shuffle)
+
+    def order(count: int, words: np.ndarray, mask: np.uint64, shift: np.uint64) -> np.ndarray:
+        _ = sources
+        rows, filled = np.empty(count + 1, np.int64), 0
+        for number in range(np.int64(mask) + 1):
+            row = np.int64(scramble(np.uint64(number), words, mask, shift))  # type: ignore[arg-type]
+            rows[filled] = row
+            filled += row < count
+        return rows[:count]
+
+    return _jit(order)
+
+
+def _fingerprint(*sources: Any) -> str:
+    files = b"".join(Path(inspect.getfile(source)).read_bytes() for source in sources)
+    return hashlib.sha256(files).hexdigest()
+
+
+def _jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    try:
+        return numba.njit(nogil=True, cache=True, **FLAGS)(function)
+    except RuntimeError:  # no folder for the cache is writable
+        return numba.njit(nogil=True, **FLAGS)(function)

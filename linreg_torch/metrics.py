@@ -1,0 +1,49 @@
+"""MSE, RMSE, MAE and R2, gathered block by block in float64."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Metrics:
+    mse: float
+    rmse: float
+    mae: float
+    r2: float | None  # None where the target does not vary
+
+
+def score(
+    blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]], centred: bool = True
+) -> Metrics | None:
+    """Score blocks of (prediction, target, row weight). None if no row has any weight.
+
+    R2 compares with predicting the mean of these rows, or with predicting 0 if not `centred`.
+    """
+    total = squares = absolutes = mean = spread = 0.0
+    origin = None
+    for prediction, y, weight in blocks:
+        weight = np.ones(len(y)) if weight is None else weight
+        block_total = float(weight.sum())
+        if block_total == 0:
+            continue
+        error = prediction - y
+        squares += float(weight @ error**2)
+        absolutes += float(weight @ np.abs(error))
+
+        # Sums of y^2 would cancel under a large offset, so spreads are merged about their means.
+        origin = float(y[weight.argmax()]) if origin is None else origin
+        shifted = y - origin
+        block_mean = float(weight @ shifted) / block_total
+        share = block_total / (total + block_total)
+        spread += float(weight @ (shifted - block_mean) ** 2)
+        spread += (block_mean - mean) ** 2 * total * share
+        mean += (block_mean - mean) * share
+        total += block_total
+    if origin is None:
+        return None
+    baseline = spread if centred else spread + total * (origin + mean) ** 2
+    r2 = 1 - squares / baseline if baseline > 0 else None
+    return Metrics(squares / total, math.sqrt(squares / total), absolutes / total, r2)

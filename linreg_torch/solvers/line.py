@@ -1,0 +1,30 @@
+"""A fitted line in the data's own units."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from linreg_torch.model import LinearRegression
+
+
+class Line(NamedTuple):
+    coefficients: np.ndarray  # (k, d)
+    intercept: np.ndarray  # (k,)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        # Unlike a matrix product, einsum rounds a row alike whether it comes alone or among many.
+        return np.einsum("nd,kd->nk", x, self.coefficients) + self.intercept
+
+    def module(self, bias: bool) -> "LinearRegression":
+        """The same line as a float64 torch module."""
+        import torch  # exact fits and predictions never need it, and it takes a second to load
+
+        from linreg_torch.model import LinearRegression
+
+        n_outputs, n_features = self.coefficients.shape
+        module = LinearRegression(n_features, n_outputs, bias, dtype=torch.float64)
+        with torch.no_grad():
+            for parameter, values in zip(module.parameters(), self, strict=False):
+                parameter.copy_(torch.tensor(values))
+        return module

@@ -1,0 +1,150 @@
+"""Turn each `auto` into a value, from the shape and the curvature of the problem."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linreg_torch.data.shuffle import INIT_STREAM
+from linreg_torch.errors import InputError
+from linreg_torch.solvers.coordinates import Coordinates
+from linreg_torch.solvers.curvature import Curvature
+from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.problem import Problem
+
+AUTO_BATCHES_PER_EPOCH, SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH = 16, 32, 4096
+AUTO_GOAL, AUTO_TOLERANCE = 1e-6, 1e-4  # auto aims for the first gap and accepts the second
+DECAY_POWER = 3  # under inverse decay, the error left from the start falls as step ** -3
+ADAM_STEP = 0.1  # of the size that a weight is expected to have
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Descent with nothing left to choose."""
+
+    curvature: Curvature
+    seed: int
+    optimizer: str
+    momentum: float  # 0 unless the optimizer is momentum
+    weight_decay: float
+    init: str
+    lr: float
+    schedule: str
+    halving_steps: float  # the inverse schedule halves the rate in this many steps
+    batch_size: int
+    short_batch_share: float
+    epochs: int  # the most that may run
+    goal: float | None  # the gap at which to stop early
+    tolerance: float  # the gap that counts as converged
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return self.curvature.coordinates
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.curvature.problem.train.count // self.batch_size)
+
+    @property
+    def adaptive(self) -> bool:
+        return self.optimizer in ("adam", "adamw")
+
+    @property
+    def lr_limit(self) -> float | None:
+        return None if self.adaptive else self.curvature.limit(self.momentum)
+
+    @property
+    def safe_lr(self) -> float | None:
+        return None if self.adaptive else self.curvature.safe_rate(self.batch_size, self.momentum)
+
+    def rates(self, epoch: int) -> np.ndarray:
+        """The learning rate of each step of `epoch`, which counts from 0."""
+        steps = epoch * self.steps_per_epoch + np.arange(self.steps_per_epoch, dtype=float)
+        done = steps / (self.epochs * self.steps_per_epoch)
+        if self.schedule == "constant":
+            return np.full_like(steps, self.lr)
+        if self.schedule == "cosine":
+            return self.lr * (1 + np.cos(np.pi * done)) / 2
+        return self.lr * (1 - done) / (1 + steps / self.halving_steps)
+
+    def start(self) -> np.ndarray:
+        """The first `[weight bias]`, of shape (k, width + 1)."""
+        problem, width = self.curvature.problem, self.coordinates.width
+        parameters = np.zeros((problem.train.n_outputs, width + 1))
+        if self.init == "random":  # the range that nn.Linear draws from
+            random = np.random.default_rng([self.seed, INIT_STREAM])
+            parameters = random.uniform(-1, 1, parameters.shape) / math.sqrt(max(width, 1))
+            parameters[:, -1] *= problem.intercept
+        return parameters
+
+
+def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions) -> Plan:
+    if options.weight_decay and options.optimizer != "adamw":
+        raise InputError(
+            "train.weight_decay belongs to AdamW. Use train.optimizer=adamw or "
+            "train.weight_decay=0."
+        )
+    curvature = _curvature(problem, options.scaling, machine.dtype)
+    count = problem.train.count
+    batch_size = _batch_size(options.batch_size, count)
+    optimizer = "sgd" if options.optimizer == "auto" else options.optimizer
+    momentum = options.momentum if optimizer == "momentum" else 0.0
+
+    schedule: str = options.schedule
+    halving_steps, short_batch_share = math.inf, 1.0
+    if options.lr == "auto":
+        lr, slowest_pull = _auto_rate(curvature, optimizer, momentum, batch_size)
+        # A row of a short batch would otherwise pull harder than the rate was chosen for.
+        short_batch_share = (count % batch_size or batch_size) / batch_size
+        if schedule == "auto" and batch_size < count:
+            schedule, halving_steps = "inverse", DECAY_POWER / slowest_pull
+        elif schedule == "auto":  # a full batch has no noise to average away
+            schedule = "linear"
+    else:
+        lr, schedule = options.lr, "constant" if schedule == "auto" else schedule
+
+    goal, tolerance = AUTO_GOAL, AUTO_TOLERANCE
+    if options.tolerance != "auto":
+        goal = tolerance = options.tolerance
+    return Plan(
+        curvature=curvature,
+        seed=machine.seed,
+        optimizer=optimizer,
+        momentum=momentum,
+        weight_decay=options.weight_decay,
+        init="zeros" if options.init == "auto" else options.init,
+        lr=lr,
+        schedule=schedule,
+        halving_steps=halving_steps,
+        batch_size=batch_size,
+        short_batch_share=short_batch_share,
+        epochs=options.max_epochs if options.epochs == "auto" else options.epochs,
+        goal=goal if options.epochs == "auto" else None,
+        tolerance=tolerance,
+    )
+
+
+def _curvature(problem: Problem, scaling: str, dtype: str) -> Curvature:
+    coordinates = Coordinates.of(problem, "whiten" if scaling == "auto" else scaling)
+    with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
+        return Curvature(problem, coordinates, coordinates.place(problem.train, dtype))
+
+
+def _batch_size(asked: int | str, count: int) -> int:
+    if asked == "auto":
+        share = 1 << (count // AUTO_BATCHES_PER_EPOCH).bit_length()
+        asked = min(max(share, SMALLEST_AUTO_BATCH), LARGEST_AUTO_BATCH)
+    return min(asked, count) if isinstance(asked, int) else count
+
+
+def _auto_rate(
+    curvature: Curvature, optimizer: str, momentum: float, batch_size: int
+) -> tuple[float, float]:
+    """The first rate, and the share of the flattest direction's error that one step removes."""
+    if optimizer in ("sgd", "momentum"):
+        lr = curvature.safe_rate(batch_size, momentum)
+        return lr, min(lr * curvature.smallest / (1 - momentum), 1 - math.sqrt(momentum))
+    # Adam moves each weight by about lr per step, whatever the size of the gradient.
+    y_size = math.sqrt(np.mean(curvature.placed.y.astype(float) ** 2)) or 1.0
+    lr = ADAM_STEP * y_size / math.sqrt(curvature.eigenvalues.mean() / 2)
+    return lr, ADAM_STEP * curvature.smallest / curvature.largest

@@ -1,0 +1,27 @@
+"""What is to be fitted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from linreg_torch.data.rows import Rows
+from linreg_torch.solvers.least_squares import Optimum, solve
+from linreg_torch.solvers.summary import Summary
+
+
+@dataclass(frozen=True)
+class Problem:
+    train: Rows
+    names: list[str]  # of the columns of x
+    intercept: bool = True
+    loss: str = "mse"
+    validation: Rows | None = None
+
+    @cached_property
+    def optimum(self) -> Optimum:
+        """Solved on first use: descent with every setting given has no need of it."""
+        return solve(self.train, self.intercept)
+
+    @cached_property
+    def validation_summary(self) -> Summary | None:
+        summary = Summary.of(self.validation) if self.validation else None
+        return summary if summary and summary.weight > 0 else None
