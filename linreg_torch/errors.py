@@ -47,3 +47,8 @@ def shell_word(text: str) -> str:
         return f"'{text}'"
     # The shells share no escape, so what stays live inside double quotes is blanked.
     return '"' + re.sub(r'["$`!\\]', "?", text) + '"'
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

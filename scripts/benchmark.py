@@ -51,7 +51,12 @@ JOBS = [
 def ours(x: np.ndarray, y: np.ndarray, batch: int, epochs: int, device: str, gradients: str) -> Fit:
     def fit() -> tuple[np.ndarray, float]:
         model = DescentRegressor(
-            gradients=gradients, lr=LR, batch_size=batch, epochs=epochs, scaling="none", device=device
+            gradients=gradients,
+            lr=LR,
+            batch_size=batch,
+            epochs=epochs,
+            scaling="none",
+            device=device,
         ).fit(x, y)
         return model.coef_, float(model.intercept_)
 

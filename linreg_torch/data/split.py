@@ -37,12 +37,12 @@ class Split:
             )
         return cls({"train": train, **held_out}, seed, shuffle)
 
-    def members(self, part: str, rows: slice) -> np.ndarray:
-        """The numbers of those `rows` that belong to `part`."""
-        numbers = np.arange(rows.start, rows.stop)
+    def members(self, part: str, rows: slice) -> np.ndarray | slice:
+        """Those of `rows` that belong to `part`."""
         sizes, index = list(self.sizes.values()), list(self.sizes).index(part)
         count, first = sum(sizes), sum(sizes[:index])
         if sizes[index] == count:
-            return numbers
+            return rows
+        numbers = np.arange(rows.start, rows.stop)
         places = shuffled_places(numbers, count, self.seed) if self.shuffle else numbers
         return numbers[(first <= places) & (places < first + sizes[index])]

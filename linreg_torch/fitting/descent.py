@@ -1,32 +1,23 @@
 """Gradient descent from start to finish: plan it, run epochs, watch them, and judge the end."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from linreg_torch.devices import choose_device
 from linreg_torch.fitting.board import Board, is_logged
-from linreg_torch.fitting.history import History
+from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.monitor import Monitor
 from linreg_torch.fitting.runners import CompiledRunner, make_runners
 from linreg_torch.fitting.stopping import Stopping
-from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, copy_names
 from linreg_torch.solvers.plan import make_plan
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.convergence import explain_divergence, explain_shortfall
-from linreg_torch.stats.findings import Finding
 
 # Below these sizes, launching work on a GPU costs more than doing it on the CPU.
 GPU_TABLE_CELLS, GPU_BATCH_CELLS = 10**7, 10**5
-
-
-@dataclass(frozen=True)
-class Outcome:
-    line: Line | None  # None after divergence
-    history: History
-    finding: Finding | None  # why descent did not reach the optimum
 
 
 class Descent:
@@ -41,17 +32,16 @@ class Descent:
         worth_a_gpu = large and options.compile is not True
         self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
         self.runners = make_runners(self.plan, options, self.device)
-        self.compiled = isinstance(self.runners[0], CompiledRunner)
-        self.copies = copy_names(options.gradients)
+        self.name, self.copies = self.plan.optimizer, copy_names(options.gradients)
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
         self, board: Board | None = None, on_epoch: Callable[[History], None] | None = None
     ) -> Outcome:
         plan, history = self.plan, History.of(self.copies)
-        # With nothing to choose and nothing to log, solving the problem would be wasted work.
+        # With nothing to choose, solving the problem would be wasted work.
         hand_set = self.options.scaling == "none" and self.options.lr != "auto" and not plan.goal
-        monitor = Monitor(plan, board, exact=board is not None or not hand_set)
+        monitor = Monitor(plan, board, exact=self.problem.is_solved or not hand_set)
         parameters = plan.start()
         stopping = Stopping(plan, max(monitor.measure(p)[0] for p in (parameters, 0 * parameters)))
         for copy in self.copies:
@@ -71,6 +61,28 @@ class Descent:
         finding = explain_shortfall(plan, history.optimum_gap, parameters) if short else None
         line = plan.coordinates.line(parameters)
         return Outcome(line, history, finding)
+
+    def facts(self, outcome: Outcome) -> dict[str, Any]:
+        """How training went, and what each `auto` chose."""
+        plan, history = self.plan, outcome.history
+        return {
+            "solver": "descent",
+            "epochs": history.epochs,
+            "converged": outcome.finding is None,
+            "lr": plan.lr,
+            "lr_limit": plan.lr_limit,
+            "optimum_gap": history.optimum_gap[-1],
+            "max_gradient_difference": history.max_gradient_difference,
+            "device": str(self.device),
+            "safe_lr_estimate": plan.safe_lr,
+            "optimizer": plan.optimizer,
+            "schedule": plan.schedule,
+            "scaling": plan.coordinates.scaling,
+            "batch_size": plan.batch_size,
+            "init": plan.init,
+            "tolerance": plan.tolerance,
+            "compiled": isinstance(self.runners[0], CompiledRunner),
+        }
 
     def _epoch(
         self, epoch: int, monitor: Monitor, history: History, stopping: Stopping

@@ -1,6 +1,9 @@
-"""The curves of a training run, one value for each epoch."""
+"""What training leaves behind: curves with one value for each epoch, and a line."""
 
 from dataclasses import dataclass, field
+
+from linreg_torch.solvers.line import Line
+from linreg_torch.stats.findings import Finding
 
 
 @dataclass
@@ -46,3 +49,10 @@ class History(Curves):
     def __repr__(self) -> str:
         last = f", train_loss={self.train_loss[-1]:.6g}" if self.train_loss else ""
         return f"History(epochs={self.epochs}{last}, copies={list(self.copies)})"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    line: Line | None  # None after divergence
+    history: History
+    finding: Finding | None  # why the optimum was not reached

@@ -98,7 +98,9 @@ class _Training:
                 values = {"loss/train": train, "loss/validation": held_out}
                 self.board.scalars(name, self.steps, values | {"gradient/difference": difference})
                 weights = torch.cat([p.detach().flatten() for p in learner.model.parameters()])
-                self.board.histogram(name, self.steps, "weights/all", weights.cpu().double().numpy())
+                self.board.histogram(
+                    name, self.steps, "weights/all", weights.cpu().double().numpy()
+                )
                 self.board.flush()
         history.diverged = not train_losses[0] <= EXPLODED * self.first_loss
 
@@ -132,7 +134,9 @@ class _Training:
         if not self.history.epochs:
             self.first_loss = first[0].item() or math.inf
         for step, lr, losses, norms in points:
-            for name, value, norm in zip(self.learners, losses.tolist(), norms.tolist(), strict=True):
+            for name, value, norm in zip(
+                self.learners, losses.tolist(), norms.tolist(), strict=True
+            ):
                 scalars = {"loss/batch": value, "descent/learning_rate": lr, "gradient/norm": norm}
                 self.board.scalars(name, step, scalars)  # type: ignore[union-attr]
         return (totals / rows).tolist(), batch

@@ -21,7 +21,9 @@ class CompiledEpochs:
     ) -> None:
         x, y, weight = rows
         self.rule, self.seed, self.threads = rule, seed, threads
-        self.arrays = [_read_only(a) for a in (x, y, x[:0, :0].ravel() if weight is None else weight)]
+        self.arrays = [
+            _read_only(a) for a in (x, y, x[:0, :0].ravel() if weight is None else weight)
+        ]
         self.state = State(start.astype(x.dtype), *np.zeros((3, *start.shape), x.dtype))
         shares = max(1, min(rule.batch_size * x.shape[1] // CELLS_PER_SHARE, MOST_SHARES))
         shares = 1 << (shares.bit_length() - 1)

@@ -21,6 +21,10 @@ class Problem:
         """Solved on first use: descent with every setting given has no need of it."""
         return solve(self.train, self.intercept)
 
+    @property
+    def is_solved(self) -> bool:
+        return "optimum" in vars(self)
+
     @cached_property
     def validation_summary(self) -> Summary | None:
         summary = Summary.of(self.validation) if self.validation else None

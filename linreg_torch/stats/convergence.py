@@ -18,7 +18,9 @@ def explain_divergence(plan: Plan, epoch: int) -> Finding:
     curvature, scaling, limit = plan.curvature, plan.coordinates.scaling, plan.lr_limit
     column = None
     if limit is None:
-        cause = f"{plan.optimizer} moves each weight by about lr={plan.lr:g} a step, which is too far"
+        cause = (
+            f"{plan.optimizer} moves each weight by about lr={plan.lr:g} a step, which is too far"
+        )
     elif plan.lr > limit:
         column = curvature.sharpest_column()
         cause = f"lr={plan.lr:g} is {_times(plan.lr / limit)} the stable limit of {limit:.6g}"
@@ -99,7 +101,9 @@ def _was_still_on_its_way(plan: Plan, gaps: list[float]) -> bool:
         return bool(np.mean(np.diff(recent) < 0) > 0.9) if len(recent) > 1 else True
     left = plan.curvature.gap_by_direction(plan.start())
     # Rates change slowly, so a few hundred evenly spaced ones stand for all.
-    sampled = np.concatenate([_spaced(plan.rates(e), 16) for e in _spaced(np.arange(len(gaps)), 32)])
+    sampled = np.concatenate(
+        [_spaced(plan.rates(e), 16) for e in _spaced(np.arange(len(gaps)), 32)]
+    )
     shrink = np.log(_contraction(plan, sampled[:, None])).mean(axis=0)
     noise_free = left @ np.exp(2 * len(gaps) * plan.steps_per_epoch * shrink)
     return bool(noise_free >= MOST_OF_THE_GAP * gaps[-1])

@@ -29,7 +29,9 @@ def redundant_columns(optimum: Optimum, names: list[str]) -> Finding | None:
         return None
     relations = [
         _relation(optimum, names, column, factors)
-        for column, factors in zip(redundant[:MOST_RELATIONS_SHOWN], optimum.relations.T, strict=False)
+        for column, factors in zip(
+            redundant[:MOST_RELATIONS_SHOWN], optimum.relations.T, strict=False
+        )
     ]
     columns = [names[column] for column in redundant]
     message = (

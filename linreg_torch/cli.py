@@ -1,0 +1,135 @@
+"""The `linreg` command. Each command imports what it needs, so that help is instant."""
+
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from linreg_torch.errors import InputError, printable, shell_word
+
+if TYPE_CHECKING:
+    from linreg_torch.runs.config import Config
+
+DIVERGED, BAD_INPUT = 1, 2
+STARTER = Path("config.yaml")
+
+app = typer.Typer(
+    help="Linear regression in PyTorch, with hand-written and autograd gradients side by side.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change, such as train.lr=0.01"),
+]
+Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: a fresh one in runs/")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")]
+
+
+@app.command()
+def train(
+    config: Annotated[str, typer.Argument(help="A YAML config.")] = str(STARTER),
+    overrides: Overrides = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train the model that a YAML config describes."""
+    from linreg_torch.runs.config import load_config
+
+    overrides = overrides or []
+    if "=" in config and not Path(config).exists():
+        config, overrides = str(STARTER), [config, *overrides]
+    if config == str(STARTER) and not STARTER.exists():
+        raise InputError(f"There is no {STARTER} here. Name a config, or write one: linreg init")
+    _run(load_config(config, overrides), out, overwrite)
+
+
+@app.command()
+def fit(
+    data: Annotated[Path, typer.Argument(help="A delimited text file, such as a CSV.")],
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    overrides: Overrides = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Solve least squares exactly on all the rows of a table, with no config."""
+    from linreg_torch.runs.config import fit_config, load_config
+
+    _run(load_config(fit_config(target) | {"data.path": data}, overrides or []), out, overwrite)
+
+
+@app.command()
+def predict(
+    run: Annotated[Path, typer.Argument(help="A run's folder, or its model file.")],
+    data: Annotated[list[str], typer.Argument(help="A file, or one row as name=value pairs.")],
+    keep: Annotated[list[str] | None, typer.Option(help="A column to copy. Repeatable.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
+) -> None:
+    """Predict new rows with a saved model, as CSV."""
+    from linreg_torch.runs.folder import MODEL, write_atomically
+    from linreg_torch.runs.predictions import prediction_csv, read_rows
+    from linreg_torch.runs.saved import load
+
+    inputs = [path for path in (Path(data[0]), run, run / MODEL) if path.is_file()]
+    if out and out.exists() and any(out.samefile(path) for path in inputs):
+        raise InputError(f"--out {out} would replace an input. Choose another name.")
+    model = load(run)
+    content, remarks = prediction_csv(model, read_rows(model, data), keep or [])
+    if out:
+        write_atomically(out, content)
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    for remark in remarks:
+        _tell(remark)
+
+
+@app.command()
+def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = STARTER) -> None:
+    """Write a commented config that runs as it is."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Name another file: linreg init other.yaml")
+    with path.open("xb") as file:
+        file.write((Path(__file__).parent / "runs" / "starter.yaml").read_bytes())
+    print(f"Wrote {path}. Run it with: linreg train {shell_word(path.as_posix())}")
+
+
+def _run(config: "Config", out: Path | None, overwrite: bool) -> None:
+    from linreg_torch.runs.display import describe
+    from linreg_torch.runs.execute import execute
+
+    run = execute(config, out=out or True, overwrite=overwrite, progress=True, tell=_tell)
+    if run.saved:
+        print(f"{describe(run.result, run.saved)}\n", flush=True)
+    for finding in run.findings:
+        _tell(f"{finding}\n")
+    folder = Path(run.folder or "").as_posix()
+    print(f"Run folder: {printable(folder)}")
+    print(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
+    if not run.saved:
+        raise typer.Exit(DIVERGED)
+
+
+def _tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="linreg")
+    except InputError as error:
+        _tell(str(error))
+    except OSError as error:
+        _tell(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        _tell("The table does not fit in memory. Use fewer rows, or fewer data.features.")
+    sys.exit(BAD_INPUT)

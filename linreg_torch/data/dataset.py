@@ -1,0 +1,64 @@
+"""A table made ready to fit: selected, split, and encoded one block at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.data.encoding import Columns, learn_encoder, take
+from linreg_torch.data.options import DataOptions, SplitOptions
+from linreg_torch.data.rows import Block, Rows, block_slices
+from linreg_torch.data.selection import select
+from linreg_torch.data.sources import Source
+from linreg_torch.data.split import Split
+from linreg_torch.errors import InputError
+
+
+class Dataset:
+    def __init__(
+        self, source: Source, data: DataOptions, split: SplitOptions, seed: int, intercept: bool
+    ) -> None:
+        table = source.table
+        if not len(table):
+            raise InputError(f"{table.source} has no rows.")
+        self.name, self.target, self.truth = table.source, source.target, source.truth
+        self.selection = select(table, source.target, data, intercept)
+        used = len(self.selection.y)
+        self.split = Split.of(used, split.validation, split.test, seed, split.shuffle)
+        self.counts = {"read": len(table), "dropped": len(table) - used, **self.split.sizes}
+
+        self.width = len(self.selection.features)
+        self.weight_unit = 1.0
+        total = sum(weight.sum() for _, weight in self._weighted_training_columns())
+        if not total:
+            raise InputError("Every training row has a weight of 0. Use another seed or split.")
+        self.weight_unit = total / self.split.sizes["train"]
+        self.encoder = learn_encoder(
+            self._weighted_training_columns(), self.selection.text_missing, intercept
+        )
+        self.width = len(self.encoder.terms)
+        single = any(table.columns[name].dtype == pl.Float32 for name in self.selection.features)
+        self.precision = float(np.finfo(np.float32 if single else np.float64).eps)
+
+    def rows(self, part: str) -> Rows:
+        def blocks() -> Iterator[Block]:
+            for columns, y, weight in self.columns(part):
+                yield Block(self.encoder.encode(columns), y[:, None], weight)
+
+        return Rows(self.split.sizes[part], self.width, 1, blocks, self.precision)
+
+    def columns(self, part: str) -> Iterator[tuple[Columns, np.ndarray, np.ndarray | None]]:
+        """Blocks of one part's features, target and row weights."""
+        chosen = self.selection
+        for span in block_slices(len(chosen.y), self.width):
+            rows = self.split.members(part, span)
+            if len(y := chosen.y[rows]):
+                weight = None if chosen.weight is None else chosen.weight[rows] / self.weight_unit
+                yield take(chosen.features, rows), y, weight
+
+    def _weighted_training_columns(self) -> Iterator[tuple[Columns, np.ndarray]]:
+        for columns, y, weight in self.columns("train"):
+            if weight is None:
+                yield columns, np.ones(len(y))
+            else:
+                yield take(columns, weight > 0), weight[weight > 0]

@@ -1,0 +1,101 @@
+"""Read a delimited text file into a table of untyped cells."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.data.files import read_text
+from linreg_torch.data.layout import Layout, find_layout, records
+from linreg_torch.data.options import ReadOptions
+from linreg_torch.data.table import Table, unique_names
+from linreg_torch.errors import InputError, counted
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Table:
+    text = read_text(path, options.encoding)
+    try:
+        layout = find_layout(text, options)
+        above = re.match(rf"(?:[^\n]*\n){{{layout.first_line - 1}}}", text)
+        text = text[above.end() if above else 0 :].rstrip("\n")
+        cells, lines = _read_regular(text, layout, options) or _read_tidied(text, layout, options)
+    except InputError as error:
+        raise InputError(f"{path.name}, {error}") from None
+
+    header = layout.header or [""] * layout.width
+    names = unique_names(path.name, header)
+    unnamed = {name for name, given in zip(names, header, strict=True) if not given.strip()}
+    columns = {
+        name: column
+        for name, column in zip(names, cells, strict=True)
+        if name not in unnamed or (column.str.strip_chars() != "").any()
+    }
+    notes = []
+    if layout.skipped_lines:
+        notes.append(f"Skipped {counted(layout.skipped_lines, 'line')} above the table.")
+    if not layout.header:  # empty columns have gone, so they do not shift the numbering
+        columns = {f"column_{i}": column for i, column in enumerate(columns.values(), 1)}
+        notes.append("Found no header, so the columns are column_1, column_2, ...")
+    return Table(
+        path.name,
+        columns,
+        lines,
+        options,
+        layout.separator,
+        unnamed=frozenset(unnamed if layout.header else ()),
+        has_header=bool(layout.header),
+        notes=notes,
+    )
+
+
+def _parse(text: str, separator: str, width: int) -> pl.DataFrame:
+    """Every cell as text. Left to itself, polars would guess types from the first rows."""
+    schema = {str(i): pl.String for i in range(width)}
+    return pl.read_csv(text.encode(), separator=separator, has_header=False, schema=schema)
+
+
+def _read_regular(
+    text: str, layout: Layout, options: ReadOptions
+) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """The cells and their lines, if each line is provably one full row."""
+    separator, quoted = layout.separator, '"' in text
+    if separator == " " or options.drop_lines or (quoted and re.search(r' "|" ', text)):
+        return None
+    try:
+        cells = _parse(text, separator, layout.width)
+    except pl.exceptions.PolarsError:
+        return None
+    separators = len(cells) * (layout.width - 1)
+    if quoted:
+        separators += sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
+    if len(cells) != text.count("\n") + 1 or separators != text.count(separator):
+        return None
+    blank = np.arange(len(cells))
+    for column in cells:
+        blank = blank[(column.gather(blank).str.strip_chars().fill_null("") == "").to_numpy()]
+    return None if len(blank) else (cells, layout.first_line + np.arange(len(cells)))
+
+
+def _read_tidied(
+    text: str, layout: Layout, options: ReadOptions
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """Go through the records one by one. polars would pad a short row and so shift its cells."""
+    tidy, lines, width = io.StringIO(), [], layout.width
+    writer = csv.writer(tidy, lineterminator="\n")
+    needed = max(i for i, name in enumerate(layout.header or ["?"] * width, 1) if name.strip())
+    for line, cells in records(text, layout.separator, options, layout.first_line):
+        if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
+            dropped = ",".join(map(str, [*options.drop_lines, line]))
+            raise InputError(
+                f"line {line}: found {counted(len(cells), 'cell')}, but the table has "
+                f"{counted(needed, 'column')} separated by {layout.separator!r}. Fix the line, or "
+                f"leave it out with data.drop_lines={dropped}"
+            )
+        if any(cell.count("\n") and cell.count(layout.separator) >= width > 1 for cell in cells):
+            raise InputError(f"line {line}: a quote left open has swallowed the lines after it.")
+        writer.writerow((cells + [""] * width)[:width])
+        lines.append(line)
+    return _parse(tidy.getvalue(), ",", width), np.array(lines)

@@ -1,0 +1,33 @@
+"""Open the text files that users name."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from linreg_torch.errors import InputError, did_you_mean
+
+# Left free to guess among all code pages, the detector garbles short Western files.
+LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_text(path: Path, encoding: str = "auto") -> str:
+    """The file's text, with every line ending in a bare newline."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    if not path.exists():
+        beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise InputError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
+    if encoding == "auto":
+        found = from_bytes(path.read_bytes(), cp_isolation=LIKELY_ENCODINGS, threshold=1).best()
+        text = None if found is None else str(found)
+    else:
+        try:
+            text = path.read_bytes().decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{path} cannot be read as {encoding!r}: {error}.") from None
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save a spreadsheet or an "
+            "archive as CSV, or name the encoding with data.encoding."
+        )
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,77 @@
+"""The settings that say which rows and columns to use."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from linreg_torch.settings import (
+    AnyCase,
+    Auto,
+    Count,
+    Counts,
+    Flag,
+    Fraction,
+    NotNegative,
+    Settings,
+    Text,
+    Texts,
+    setting,
+)
+
+Builtin = Literal["diabetes", "exam", "five_points", "house_size", "houses", "marks", "outlier"]
+SOURCES = ("path", "builtin", "synthetic")
+_NAMES = "a list of column names"
+
+
+def _separator(value: Any) -> Any:
+    words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+    return words.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _builtin(value: Any) -> Any:
+    return value.lower().removesuffix(".csv") if isinstance(value, str) else value
+
+
+class ReadOptions(Settings):
+    na_values: Texts = setting([], "a list of spellings")
+    separator: Annotated[str, Field(pattern=r"^(auto|[\t !#-~])$"), BeforeValidator(_separator)] = (
+        setting("auto", "one character, tab, space or auto")
+    )
+    decimal: Annotated[Literal["auto", "point", "comma"], AnyCase] = "auto"
+    encoding: str = setting("auto", "the name of an encoding, or auto")
+    header: Flag | Auto = setting("auto", "true, false or auto")
+    drop_lines: Counts = setting([], "a list of line numbers")
+
+
+class SyntheticOptions(Settings):
+    rows: Count = setting(1000, "a whole number above 0")
+    features: Count = setting(5, "a whole number above 0")
+    noise: NotNegative = setting(1.0, "a number, 0 or more")
+    curvature: float = setting(0.0, "a number")
+    outliers: Fraction = setting(0.0, "a share of the rows, at least 0 and below 1")
+    correlation: Fraction = setting(0.0, "at least 0 and below 1")
+
+
+class _Sources(Settings):
+    path: Text | None = setting(None, "the path of a file")
+    builtin: Annotated[Builtin | None, BeforeValidator(_builtin)] = None
+    synthetic: Annotated[
+        SyntheticOptions | None, BeforeValidator(lambda given: {} if given is True else given)
+    ] = setting(None, "a section with keys such as rows and features")
+    target: Text | None = setting(None, "the name of one column")
+    features: Texts | None = setting(None, _NAMES)
+    drop: Texts = setting([], _NAMES)
+    categorical: Texts = setting([], _NAMES)
+    weight: Text | None = setting(None, "the name of one column")
+    missing: Annotated[Literal["auto", "drop", "impute", "error"], AnyCase] = "auto"
+    keep_values: Texts = setting([], "a list of numbers")
+
+
+class DataOptions(ReadOptions, _Sources):
+    """The `data:` section. Pydantic lists the last base's keys first."""
+
+
+class SplitOptions(Settings):
+    validation: Fraction | Auto = setting("auto", "a share of the rows, such as 0.1, or auto")
+    test: Fraction | Auto = setting("auto", "a share of the rows, such as 0.2, or auto")
+    shuffle: Flag = setting(True, "true or false")

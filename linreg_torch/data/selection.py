@@ -1,0 +1,179 @@
+"""Decide which columns and rows of a table take part, and say what was left out."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.data.encoding import Column, Columns, is_missing, take
+from linreg_torch.data.options import DataOptions
+from linreg_torch.data.table import Labels, Table
+from linreg_torch.errors import InputError, counted, listing
+
+MANY_LEVELS, FEW_ROWS_PER_LEVEL = 20, 5
+COUNTER_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr|row|rownames|obs)|#)|.*[a-z]I[dD]")
+MISSING_CODE = re.compile(r"-?99+|-[1-9]00+")
+FEWEST_CODE_REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Selection:
+    features: Columns
+    y: np.ndarray
+    weight: np.ndarray | None
+    text_missing: list[str]  # words such as NA that mean "missing" in this table's categories
+    notes: list[str]
+
+
+def select(table: Table, target: str, options: DataOptions, intercept: bool) -> Selection:
+    notes: list[str] = []
+    if not table.is_numeric(target):
+        raise InputError(
+            f"The target {target!r} holds text, such as {table.labels(target, ()).levels[:3]}. "
+            "Regression predicts a number, so choose a numeric column."
+        )
+    outcomes: Columns = {target: table.numbers(target)}
+    weight = None
+    if options.weight is not None:
+        name = table.require(options.weight, "data.weight")
+        weight = outcomes[name] = _row_weights(table, name)
+    features, text_missing = _features(table, list(outcomes), options, intercept, notes)
+    for name, column in (outcomes | features).items():
+        if not isinstance(column, Labels) and table.separator:
+            _refuse_missing_codes(table, name, column, options)
+    kept = _rows(table, outcomes, features, options.missing, notes)
+    if weight is not None and not weight[kept].any():
+        raise InputError(f"Every row has a weight of 0 in {options.weight!r}.")
+    return Selection(
+        take(features, kept),
+        table.numbers(target)[kept],
+        None if weight is None else weight[kept],
+        text_missing,
+        table.notes + notes,
+    )
+
+
+def _row_weights(table: Table, name: str) -> np.ndarray:
+    weights = table.numbers(name)
+    if (negative := weights < 0).any():
+        row = int(negative.argmax())
+        raise InputError(f"{table.place(row, name)}: a weight cannot be {weights[row]:g}.")
+    return weights
+
+
+def _features(
+    table: Table, outcomes: list[str], options: DataOptions, intercept: bool, notes: list[str]
+) -> tuple[Columns, list[str]]:
+    def named(key: str) -> list[str]:
+        return [table.require(name, f"data.{key}") for name in getattr(options, key) or []]
+
+    asked, dropped, categorical = named("features"), named("drop"), named("categorical")
+    if outcomes[0] in asked + categorical:
+        raise InputError(f"{outcomes[0]!r} is the target, so it cannot be a feature too.")
+    others = [name for name in table.columns if name not in outcomes]
+    names = [n for n in (others if options.features is None else asked) if n not in dropped]
+    texts = {name for name in names if name in categorical or not table.is_numeric(name)}
+    text_missing = table.spellings_of_missing_numbers() if texts else []
+
+    features: Columns = {}
+    left_out: dict[str, list[str]] = {}
+    for name in names:
+        column = table.labels(name, text_missing) if name in texts else table.numbers(name)
+        reason = (
+            None if name in asked + categorical else _why_unusable(table, name, column, intercept)
+        )
+        if reason:
+            left_out.setdefault(reason, []).append(repr(name))
+        else:
+            features[name] = column
+    reasons = [f"Left out {listing(names)}: {reason}." for reason, names in left_out.items()]
+    if not features:
+        raise InputError(
+            " ".join([f"{table.source} has no column to predict {outcomes[0]!r} from.", *reasons])
+            + " Name the columns to use in data.features."
+        )
+    notes += reasons
+    if categories := [repr(name) for name in features if name in texts]:
+        notes.append(f"Treated as categories: {listing(categories)}.")
+    return features, text_missing
+
+
+def _why_unusable(table: Table, name: str, column: Column, intercept: bool) -> str | None:
+    missing = is_missing(column)
+    values = (column.codes if isinstance(column, Labels) else column)[~missing]
+    if not len(values):
+        return "empty"
+    # Without an intercept, a constant column is the user's way to supply one.
+    is_text = isinstance(column, Labels)
+    if intercept and values.min() == values.max() and not (is_text and missing.any()):
+        return "the same in every row"
+    if isinstance(column, Labels):
+        levels = len(column.levels)
+        sparse = levels > MANY_LEVELS and len(values) < FEW_ROWS_PER_LEVEL * levels
+        return "names rather than categories" if sparse or levels == len(table) > 2 else None
+    # 1, 2, 3 can be a real feature, such as hours of study, so the name has to agree.
+    unnamed_first = name in table.unnamed and name == next(iter(table.columns))
+    if unnamed_first or COUNTER_NAME.fullmatch(name):
+        distinct_whole = (values % 1 == 0).all() and pl.Series(values).n_unique() == len(values)
+        dense = np.ptp(values) < 2 * len(values)
+        if distinct_whole and (dense or unnamed_first or name.lower() == "id"):
+            return "a row counter"
+    return None
+
+
+def _refuse_missing_codes(
+    table: Table, name: str, values: np.ndarray, options: DataOptions
+) -> None:
+    """Stop at a repeated code such as -999 that lies far outside the column's other values."""
+    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        spelled = f"{code:.15g}"
+        if not MISSING_CODE.fullmatch(spelled) or spelled in options.keep_values:
+            continue
+        coded = values == code
+        rest = values[~coded & ~np.isnan(values)]
+        if coded.sum() < FEWEST_CODE_REPEATS or not len(rest) or rest.min() == rest.max():
+            continue
+        if np.abs(rest - code).min() > np.ptp(rest) or code < 0 <= rest.min():
+            raise InputError(
+                f"{table.place(int(coded.argmax()), name)}: {spelled} stands {coded.sum():,} times, "
+                f"far from the other values ({rest.min():g} to {rest.max():g}). If it means "
+                f"missing, use data.na_values={','.join([*options.na_values, spelled])} and if it "
+                f"is real, use data.keep_values={','.join([*options.keep_values, spelled])}"
+            )
+
+
+def _rows(
+    table: Table, outcomes: Columns, features: Columns, policy: str, notes: list[str]
+) -> np.ndarray | slice:
+    gaps = {n: gap for n, c in (outcomes | features).items() if (gap := is_missing(c)).any()}
+    if not gaps:
+        return slice(None)
+    if policy == "error":
+        name = min(gaps, key=lambda name: gaps[name].argmax())
+        raise InputError(
+            f"{table.place(int(gaps[name].argmax()), name)}: the value is missing. Fill it in, or "
+            "use data.missing=drop or data.missing=impute"
+        )
+    usable = np.ones(len(table), bool)
+    for name in (name for name in outcomes if name in gaps):
+        notes.append(
+            f"Dropped {counted(int((usable & gaps[name]).sum()), 'row')} with no {name!r}."
+        )
+        usable &= ~gaps[name]
+    if not usable.any():
+        raise InputError(f"No row of {table.source} has a value for {' and '.join(outcomes)}.")
+    holes = {name: gap & usable for name, gap in gaps.items() if (gap & usable).any()}
+    if not holes:
+        return usable
+    complete = usable & ~np.any(list(holes.values()), axis=0)
+    where = listing([repr(name) for name in holes], 4)
+    if policy == "impute" or (policy == "auto" and 2 * complete.sum() < usable.sum()):
+        cells = counted(sum(int(hole.sum()) for hole in holes.values()), "missing cell")
+        notes.append(f"Filled {cells} with the training mean or a level of their own, in {where}.")
+        return usable
+    if not complete.any():
+        raise InputError(f"Every row lacks a value in one of {where}. Use data.missing=impute")
+    dropped = counted(int(usable.sum() - complete.sum()), "row")
+    notes.append(f"Dropped {dropped} with a missing value in {where}.")
+    return complete

@@ -1,0 +1,53 @@
+"""Open the table that a config names."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from linreg_torch.data.frames import as_table
+from linreg_torch.data.options import SOURCES, DataOptions
+from linreg_torch.data.synthetic import generate
+from linreg_torch.data.table import Table
+from linreg_torch.errors import InputError, listing
+
+BUNDLED = Path(__file__).parent / "tables"
+
+
+class Source(NamedTuple):
+    table: Table
+    target: str
+    truth: dict[str, float] | None  # the weights that generated it, where they are known
+
+
+def open_source(options: DataOptions, seed: int, given: Any = None) -> Source:
+    """`given` is a table from Python, which stands in for whatever the config names."""
+    named = [f"data.{key}" for key in SOURCES if getattr(options, key) is not None]
+    if given is None and len(named) != 1:
+        found = f"It has {' and '.join(named)}" if named else "It has none"
+        raise InputError(
+            f"The config needs exactly one of data.path, data.builtin and data.synthetic. {found}."
+        )
+    truth, target_is_last = None, given is None and options.path is None
+    if not target_is_last:
+        table = as_table(options.path if given is None else given, options)
+    elif options.synthetic:
+        columns, truth = generate(options.synthetic, seed)
+        table = as_table(columns, options, "synthetic")
+    elif options.builtin == "diabetes":
+        table = as_table(_diabetes(), options, "diabetes")
+    else:
+        table = as_table(BUNDLED / f"{options.builtin}.csv", options)
+
+    if options.target is not None:
+        return Source(table, table.require(options.target, "the target"), truth)
+    if target_is_last:
+        return Source(table, list(table.columns)[-1], truth)
+    names = listing([repr(name) for name in table.columns], 20)
+    raise InputError(f"Set data.target to the column to predict. {table.source} has {names}.")
+
+
+def _diabetes() -> dict[str, Any]:
+    """Efron, Hastie, Johnstone and Tibshirani (2004), in its original units."""
+    from sklearn.datasets import load_diabetes
+
+    data = load_diabetes(scaled=False)
+    return dict(zip(data.feature_names, data.data.T, strict=True)) | {"progression": data.target}

@@ -1,0 +1,46 @@
+"""The two ways to a line behind one interface. The exact one never loads torch."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from linreg_torch.fitting.board import Board
+from linreg_torch.fitting.history import History, Outcome
+from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.problem import Problem
+
+
+class Solver(Protocol):
+    name: str
+    copies: list[str]  # one TensorBoard folder each
+
+    def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome: ...
+
+    def facts(self, outcome: Outcome) -> dict[str, Any]: ...
+
+
+class Exact:
+    def __init__(self, problem: Problem, machine: MachineOptions) -> None:
+        self.problem, self.name, self.copies = problem, "exact", ["exact"]
+        if machine.device not in ("auto", "cpu"):  # unused here, but an absent one is an error
+            from linreg_torch.devices import choose_device
+
+            choose_device(machine.device, machine.dtype, worth_a_gpu=False)
+
+    def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome:
+        return Outcome(self.problem.optimum.line, History(), None)
+
+    def facts(self, outcome: Outcome) -> dict[str, Any]:
+        facts = {"solver": "exact", "epochs": 0, "converged": True, "optimum_gap": 0.0}
+        return (
+            facts | {"device": "cpu"} | dict.fromkeys(["lr", "lr_limit", "max_gradient_difference"])
+        )
+
+
+def choose_solver(
+    name: str, problem: Problem, options: DescentOptions, machine: MachineOptions
+) -> Solver:
+    if name == "exact":
+        return Exact(problem, machine)
+    from linreg_torch.fitting.descent import Descent
+
+    return Descent(problem, options, machine)

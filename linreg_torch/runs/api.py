@@ -1,0 +1,54 @@
+"""`linreg train` and `linreg fit`, for notebooks and scripts."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from linreg_torch.errors import DivergedError, TrainingWarning
+from linreg_torch.runs.config import Override, fit_config, load_config
+from linreg_torch.runs.execute import execute
+from linreg_torch.runs.run import Run
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    config: PathLike | Mapping[str, Any],
+    *overrides: Override,
+    table: Any = None,
+    out: PathLike | bool = True,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Run a config, given as a YAML file or a dict.
+
+    Change settings with overrides, `"train.lr=0.1"`, or with keywords, `train={"lr": 0.1}`.
+    `table` is a DataFrame to use in place of the config's data source. The run goes to a fresh
+    folder under runs/, to the folder `out`, or with `out=False` nowhere.
+
+    Raises `DivergedError` if training blows up, and warns if it stops short.
+    """
+    if isinstance(table, str | os.PathLike):
+        table, overrides = None, (*overrides, {"data.path": table})
+    settled = load_config(config, [*overrides, settings])
+    if table is not None:
+        settled = settled.without_source()
+    folder = out if isinstance(out, bool) else out is None or Path(out).expanduser()
+    run = execute(settled, table, folder, overwrite, progress)
+    for finding in run.findings:
+        if finding.code == "diverged":
+            raise DivergedError(str(finding), run.history, run)
+        if finding.code == "not_converged":
+            warnings.warn(str(finding), TrainingWarning, stacklevel=2)
+    return run
+
+
+def fit(table: Any, target: str, *overrides: Override, **arguments: Any) -> Run:
+    """Solve least squares exactly on every row of a DataFrame, a dict of columns or a file.
+
+    It takes the same overrides and keywords as `train`.
+    """
+    return train(fit_config(target), *overrides, table=table, **arguments)

@@ -1,0 +1,167 @@
+"""A run's settings: read from YAML or a dict, changed by overrides, and checked at the door."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+from ruamel.yaml import YAML, MappingNode, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError
+
+from linreg_torch.data.files import read_text
+from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions
+from linreg_torch.errors import InputError
+from linreg_torch.settings import AnyCase, Settings, complaint
+from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
+
+Override = str | Mapping[str, Any]  # "train.lr=0.1", {"train.lr": 0.1} or {"train": {"lr": 0.1}}
+Key = tuple[str, ...]
+
+# As YAML, a name such as "rate #2" or a separator such as | would lose its meaning.
+TEXT_KEYS = {"data.path", "data.target", "data.weight", "data.separator"}
+NAME_LIST_KEYS = {"data.features", "data.drop", "data.categorical", "data.na_values"}
+MOST_CONFIG_CHARACTERS, DEEPEST_KEY = 1_000_000, 3
+_SECTION = "a section, with its keys indented on the lines below"
+
+
+class _Solver(Settings):
+    solver: Annotated[Literal["descent", "exact"], AnyCase] = "descent"
+
+
+class TrainOptions(DescentOptions, _Solver):
+    pass
+
+
+class Config(MachineOptions):
+    data: DataOptions = Field(default_factory=DataOptions, description=_SECTION)
+    split: SplitOptions = Field(default_factory=SplitOptions, description=_SECTION)
+    model: ModelOptions = Field(default_factory=ModelOptions, description=_SECTION)
+    train: TrainOptions = Field(default_factory=TrainOptions, description=_SECTION)
+
+    def without_source(self) -> "Config":
+        data = self.data.model_copy(update=dict.fromkeys(SOURCES))
+        return self.model_copy(update={"data": data})
+
+    def to_yaml(self) -> str:
+        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+        yaml.default_flow_style, yaml.width = False, 1 << 16
+        yaml.representer.sort_base_mapping_type_on_output = False
+        yaml.dump(self.model_dump(), text)
+        return text.getvalue()
+
+
+def fit_config(target: str) -> dict[str, Any]:
+    """What `fit` means: the exact solver, and no rows held out."""
+    return {"data.target": target, "train.solver": "exact", "split.validation": 0, "split.test": 0}
+
+
+def load_config(
+    source: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[Override] = ()
+) -> Config:
+    values: dict[str, Any] = {}
+    origins: dict[Key, str] = {}
+    if isinstance(source, Mapping):
+        layers = [(_leaves(source), "the config", Path.cwd())]
+    else:
+        path = Path(source).expanduser()
+        document, origins = _read_yaml(path)
+        layers = [(_leaves(document), str(path), path.parent)]
+    for override in overrides:
+        if isinstance(override, str):
+            layers.append((_leaves(_parse(override)), f"override {override!r}", Path.cwd()))
+        else:
+            layers.append((_leaves(override), "the arguments", Path.cwd()))
+
+    for layer, (leaves, origin, folder) in enumerate(layers):
+        for key, value in leaves:
+            if key == ("data", "path") and isinstance(value, str | os.PathLike):
+                value = os.path.abspath(folder / Path(value).expanduser())  # noqa: PTH100
+            _assign(values, key, value, replaces_source=layer > 0)
+            for depth in range(1, len(key) + 1):
+                origins.setdefault(key[:depth], origin)
+            origins[key] = origin if layer else origins[key]
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        key, text = complaint(Config, error)
+        raise InputError(f"{origins.get(key, layers[0][1])}: {text}") from None
+
+
+def _read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
+    """The document, and the file and line of each key."""
+    text = read_text(path)
+    if len(text) > MOST_CONFIG_CHARACTERS or path.suffix.lower() in (".csv", ".tsv"):
+        raise InputError(f"{path} is not a config. For a table, use: linreg fit DATA --target COL")
+    # YAML forbids tabs as indentation, but editors insert them.
+    text = "".join(_spaced(line) for line in text.splitlines(keepends=True))
+    try:
+        document = YAML(typ="safe", pure=True).load(text)
+        root = YAML(typ="safe", pure=True).compose(text)
+    except (YAMLError, ValueError, RecursionError) as error:
+        raise InputError(_yaml_problem(path, error)) from None
+    if not isinstance(document, dict):
+        raise InputError(
+            f"{path} must hold lines of `key: value`. `linreg init` writes an example."
+        )
+    return document, {key: f"{path}, line {line}" for key, line in _key_lines(root, ())}
+
+
+def _spaced(line: str) -> str:
+    rest = line.lstrip(" \t\u00a0")
+    return line[: len(line) - len(rest)].expandtabs(4).replace("\u00a0", " ") + rest
+
+
+def _yaml_problem(path: Path, error: Exception) -> str:
+    mark = getattr(error, "problem_mark", None)
+    place = f"{path}, line {mark.line + 1}" if mark else str(path)
+    problem = str(getattr(error, "problem", None) or error).splitlines()[0]
+    if isinstance(error, DuplicateKeyError):
+        return f"{place}: {problem.partition(' with value')[0]}. Keep one of the two."
+    return (
+        f"{place}: this is not valid YAML ({problem}). Check the indentation and the space after "
+        "each colon, and put single quotes around text with special characters."
+    )
+
+
+def _key_lines(node: Any, above: Key) -> Iterator[tuple[Key, int]]:
+    if isinstance(node, MappingNode) and len(above) < DEEPEST_KEY:
+        for name, child in node.value:
+            key = (*above, *str(name.value).split("."))
+            yield key, name.start_mark.line + 1
+            yield from _key_lines(child, key)
+
+
+def _parse(override: str) -> dict[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or not key:
+        raise InputError(f"{override!r} is not an override. Write key=value, as in train.lr=0.01")
+    is_yaml = text.startswith(("'", '"')) or text in ("null", "")
+    if not is_yaml and (key in TEXT_KEYS or (key in NAME_LIST_KEYS and not text.startswith("["))):
+        return {key: text}
+    try:
+        return {key: YAML(typ="safe", pure=True).load(text)}
+    except (YAMLError, ValueError, RecursionError):
+        return {key: text}
+
+
+def _leaves(mapping: Mapping[Any, Any], above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, value in mapping.items():
+        key = (*above, *str(name).split("."))
+        if isinstance(value, Mapping) and value and len(key) < DEEPEST_KEY:
+            yield from _leaves(value, key)
+        else:
+            yield key, dict(value) if isinstance(value, Mapping) else value
+
+
+def _assign(values: dict[str, Any], key: Key, value: Any, replaces_source: bool) -> None:
+    for depth, part in enumerate(key, 1):
+        if replaces_source and value is not None and key[:depth] in [("data", s) for s in SOURCES]:
+            values.update({source: None for source in SOURCES if source != part})
+        if depth == len(key):
+            if not (isinstance(value, dict) and isinstance(values.get(part), dict)):
+                values[part] = value
+        elif not isinstance(values.get(part), dict):
+            values[part] = {}
+        values = values[part]

@@ -1,0 +1,64 @@
+"""A saved model's predictions as CSV, with metrics where the rows hold the target."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.data.frames import as_table
+from linreg_torch.data.numbers import looks_numeric
+from linreg_torch.data.options import ReadOptions
+from linreg_torch.data.table import Table
+from linreg_torch.errors import InputError, counted
+from linreg_torch.metrics import score
+from linreg_torch.runs.config import load_config
+from linreg_torch.runs.display import metrics_table
+from linreg_torch.runs.saved import SavedModel
+
+
+def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
+    """A file followed by reading overrides, or one row given as `name=value` pairs."""
+    first, *rest = arguments
+    if "=" not in first or Path(first).exists():
+        for override in rest:
+            if override.partition("=")[0].removeprefix("data.") not in ReadOptions.model_fields:
+                keys = ", ".join(f"data.{key}" for key in ReadOptions.model_fields)
+                raise InputError(f"{override!r} cannot follow a file. These can: {keys}.")
+        return as_table(first, load_config({"data": model.reading.model_dump()}, rest).data)
+    row = {}
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if not equals or name in row:
+            raise InputError(f"Cannot use {argument!r}. Give each column once, as name=value.")
+        row[name] = value
+    return as_table(row, model.reading, "the command line")
+
+
+def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tuple[bytes, list[str]]:
+    """One row for each row of `table`, in order, and remarks for standard error."""
+    prediction, notes = model.predict(table), pl.Series(model.notes(table), dtype=pl.String)
+    ours, remarks = {"prediction": pl.Series(prediction)}, list(table.notes)
+    if target := table.find(model.target):
+        y = table.numbers(target)
+        ours["residual"] = pl.Series(y - prediction, nan_to_null=True)
+        known = ~np.isnan(y)
+        if scores := score([(prediction[known], y[known], None)], model.has_intercept):
+            rows = {"scored": int(known.sum())}
+            remarks.append(metrics_table({"scored": asdict(scores)}, rows, model.has_intercept))
+    ours["note"] = notes.replace("", None)
+    if flagged := len(notes) - ours["note"].null_count():
+        remarks.append(f"Flagged {counted(flagged, 'row')} in the note column.")
+
+    kept = {}
+    for name in (table.require(name, "--keep") for name in keep):
+        heading = f"input_{name}" if name in ours else _inert(pl.Series([name]))[0]
+        kept[heading] = _inert(table.columns[name].cast(pl.String))
+    return pl.DataFrame(kept | ours).write_csv().encode(), remarks
+
+
+def _inert(cells: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    formula = cells.str.contains(r"^\s*[=+@-].") & ~looks_numeric(cells.str.strip_chars())
+    return ("'" + cells).zip_with(formula.fill_null(False), cells)

@@ -1,0 +1,87 @@
+"""What a finished run holds."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linreg_torch.data.dataset import Dataset
+from linreg_torch.errors import InputError
+from linreg_torch.fitting.history import History
+from linreg_torch.runs.config import Config
+from linreg_torch.runs.display import describe
+from linreg_torch.runs.saved import SavedModel
+from linreg_torch.stats.findings import Finding
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run:
+    config: Config
+    folder: Path | None
+    dataset: Dataset
+    saved: SavedModel | None  # None after divergence
+    history: History  # empty for the exact solver
+    training: dict[str, Any]
+    metrics: dict[str, dict[str, float | None]]
+    findings: list[Finding]
+    notes: list[str]
+
+    @property
+    def status(self) -> str:
+        return "ok" if self.saved else "diverged"
+
+    @property
+    def model(self) -> SavedModel:
+        if self.saved is None:
+            raise InputError("This run diverged, so it has no model. Its curves are in .history.")
+        return self.saved
+
+    @property
+    def coefficients(self) -> dict[str, float | None]:
+        return self.model.coefficients
+
+    @property
+    def intercept(self) -> float:
+        return self.model.intercept
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """Target minus prediction, for the training rows in the table's order."""
+        blocks = self.dataset.rows("train").blocks()
+        return np.concatenate([y - self.model.line.predict(x) for x, y, _ in blocks])[:, 0]
+
+    def predict(self, table: Any) -> np.ndarray:
+        return self.model.predict(table)
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The content of result.json."""
+        return {
+            "format": RESULT_FORMAT,
+            "status": self.status,
+            "target": self.dataset.target,
+            "rows": self.dataset.counts,
+            "intercept": self.intercept if self.saved else None,
+            "coefficients": self.coefficients if self.saved else None,
+            "true_coefficients": self.dataset.truth,
+            "metrics": {part: self.metrics.get(part) for part in self.dataset.split.sizes},
+            "training": self.training,
+            "findings": [asdict(finding) for finding in self.findings],
+            "notes": self.notes,
+        }
+
+    def to_json(self) -> str:
+        # JSON has no NaN or infinity: passing through the parser turns them into null.
+        strict = json.loads(json.dumps(self.result), parse_constant=lambda _: None)
+        return json.dumps(strict, indent=2) + "\n"
+
+    def summary(self) -> str:
+        """The equation, the metrics and how training went, as the command prints them."""
+        return "\n\n".join([describe(self.result, self.saved), *map(str, self.findings)]).strip()
+
+    __repr__ = summary

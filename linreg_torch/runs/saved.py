@@ -1,0 +1,165 @@
+"""A trained model that takes raw rows, and its file. The file holds no pickle and runs no code."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+
+from linreg_torch.data.encoding import Columns, Encoder, Flag, take
+from linreg_torch.data.frames import as_table
+from linreg_torch.data.options import ReadOptions
+from linreg_torch.data.rows import block_slices
+from linreg_torch.data.table import Table
+from linreg_torch.errors import InputError
+from linreg_torch.runs.folder import MODEL, RESULT
+from linreg_torch.solvers.least_squares import Optimum
+from linreg_torch.solvers.line import Line
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from linreg_torch.model import LinearRegression
+
+FORMAT = 1
+DEPENDENCY_SLACK = 1e-6  # of the size of the terms in a relation
+
+
+class Dependencies(NamedTuple):
+    """Relations `x @ factors = constants` that every training row obeyed."""
+
+    factors: np.ndarray  # (d, relations)
+    constants: np.ndarray
+    tolerances: np.ndarray
+
+    @classmethod
+    def of(cls, optimum: Optimum) -> "Dependencies":
+        factors = -optimum.relations
+        factors[np.flatnonzero(~optimum.independent), np.arange(factors.shape[1])] = 1
+        sizes = np.hypot(optimum.x_centre, optimum.x_spread) @ np.abs(factors)
+        return cls(factors, optimum.x_centre @ factors, DEPENDENCY_SLACK * sizes)
+
+    def broken_by(self, x: np.ndarray) -> np.ndarray:
+        return (np.abs(x @ self.factors - self.constants) > self.tolerances).any(axis=1)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SavedModel:
+    target: str
+    encoder: Encoder
+    line: Line
+    has_intercept: bool
+    dependencies: Dependencies
+    reading: ReadOptions  # how the training file spelled things
+
+    @property
+    def intercept(self) -> float:
+        return float(self.line.intercept[0])
+
+    @property
+    def coefficients(self) -> dict[str, float | None]:
+        """By term, in the data's own units. None for a term that earlier ones determine."""
+        redundant = {np.flatnonzero(factors)[-1] for factors in self.dependencies.factors.T}
+        pairs = enumerate(zip(self.encoder.terms, self.line.coefficients[0].tolist(), strict=True))
+        return {term: None if i in redundant else value for i, (term, value) in pairs}
+
+    @cached_property
+    def module(self) -> "LinearRegression":
+        """The float64 torch module, which takes `encode(table)`."""
+        return self.line.module(self.has_intercept)
+
+    def encode(self, table: Any) -> "Tensor":
+        import torch
+
+        return torch.from_numpy(self.encoder.encode(self.encoder.read(self._table(table))))
+
+    def predict(self, table: Any) -> np.ndarray:
+        """One prediction for each row of a DataFrame, a dict of columns, row dicts or a file."""
+        parts = [self.line.predict(x)[:, 0] for _, x in self._blocks(self._table(table))]
+        return np.concatenate([np.empty(0), *parts])
+
+    def notes(self, table: Any) -> list[str]:
+        """For each row, why its prediction deserves less trust. Empty if there is no reason."""
+        notes: list[str] = []
+        for columns, x in self._blocks(self._table(table)):
+            texts = np.full(len(x), "", dtype=object)
+            for flag in self.flags(columns, x):
+                texts[flag.rows] += flag.text + "; "
+            notes += [text[:-2] for text in texts]
+        return notes
+
+    def flags(self, columns: Columns, x: np.ndarray) -> Iterator[Flag]:
+        yield from self.encoder.flags(columns)
+        text = "breaks a dependency between columns that held in training"
+        yield Flag("dependency", text, self.dependencies.broken_by(x))
+
+    def to_bytes(self) -> bytes:
+        description = {
+            "format": FORMAT,
+            "target": self.target,
+            "layers": [{"kind": "linear", "bias": self.has_intercept}],
+            "encoder": asdict(self.encoder),
+            "reading": self.reading.model_dump(exclude_defaults=True),
+        }
+        arrays = {"layers.0.weight": self.line.coefficients, "layers.0.bias": self.line.intercept}
+        arrays |= {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
+        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        return safetensors.numpy.save(contiguous, {"linreg_torch": json.dumps(description)})
+
+    def __repr__(self) -> str:
+        features = [feature.name for feature in self.encoder.features]
+        return f"SavedModel(target={self.target!r}, features={features})"
+
+    def _table(self, given: Any) -> Table:
+        return given if isinstance(given, Table) else as_table(given, self.reading)
+
+    def _blocks(self, table: Table) -> Iterator[tuple[Columns, np.ndarray]]:
+        columns = self.encoder.read(table)
+        for span in block_slices(len(table), self.line.coefficients.size):
+            block = take(columns, span)
+            yield block, self.encoder.encode(block)
+
+
+def load(run: str | os.PathLike[str]) -> SavedModel:
+    """Open the model in a run folder, or a model file itself."""
+    path = Path(run).expanduser()
+    path = path / MODEL if path.is_dir() else path
+    if not path.is_file():
+        if (path.parent / RESULT).is_file() and path.name == MODEL:
+            raise InputError(f"{path.parent} holds no model: a run that diverges saves none.")
+        raise InputError(
+            f"There is no model at {run}. Name the folder that a finished run printed."
+        )
+    try:
+        with safe_open(path, "numpy") as file:
+            description = json.loads(file.metadata()["linreg_torch"])
+            if description["format"] > FORMAT:
+                raise InputError(
+                    f"{path} is in format {description['format']}, and this version reads up to "
+                    f"{FORMAT}. Upgrade linreg_torch."
+                )
+            return _model(description, {name: file.get_tensor(name) for name in file.offset_keys()})
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, IndexError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged, or is not a linreg_torch model.") from None
+
+
+def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedModel:
+    encoder = TypeAdapter(Encoder).validate_python(description["encoder"])
+    weight = arrays["layers.0.weight"].reshape(1, len(encoder.terms))
+    return SavedModel(
+        target=description["target"],
+        encoder=encoder,
+        line=Line(weight, arrays["layers.0.bias"].reshape(1)),
+        has_intercept=description["layers"][0]["bias"],
+        dependencies=Dependencies(*(arrays[f"dependencies.{f}"] for f in Dependencies._fields)),
+        reading=ReadOptions.model_validate(description["reading"]),
+    )

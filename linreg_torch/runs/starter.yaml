@@ -1,0 +1,30 @@
+# Run this with:  linreg train config.yaml
+# Only the data is required. Every other value here is the default.
+# Any key can be changed for one run:  linreg train config.yaml train.lr=0.01
+
+seed: 0
+device: auto          # auto | cpu | cuda | cuda:N | mps
+dtype: float32        # of descent; float32 | float64
+
+data:
+  builtin: diabetes   # for your own table, replace this line with the next two
+  # path: my_table.csv
+  # target: price
+  features: null      # null means every other usable column, or list them: [bmi, bp]
+  drop: []
+  categorical: []     # columns that are categories although they look like numbers
+  missing: auto       # auto | drop | impute | error
+
+split:
+  validation: auto    # auto is 0.1 of the rows, or none under 100 rows
+  test: auto          # auto is 0.2 of the rows, or none under 100 rows
+
+train:
+  solver: descent     # descent | exact
+  gradients: both     # both | manual | autograd
+  optimizer: auto     # auto | sgd | momentum | adam | adamw
+  lr: auto            # auto comes from the curvature of the loss; a number is obeyed
+  schedule: auto      # auto | constant | linear | cosine
+  scaling: auto       # auto | whiten | standard | none
+  epochs: auto        # auto runs until converged; a number runs exactly that many
+  batch_size: auto    # auto | full | a number
