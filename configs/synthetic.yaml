@@ -5,5 +5,3 @@ data:
     features: 5
     noise: 0.5
     correlation: 0.3
-train:
-  optimizer: adam

@@ -12,9 +12,9 @@ from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from linreg_torch.data.rows import Rows
-from linreg_torch.settings import complaint
 from linreg_torch.errors import DivergedError, InputError
 from linreg_torch.fitting.descent import Descent
+from linreg_torch.settings import complaint
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 from linreg_torch.solvers.problem import Problem
@@ -102,7 +102,8 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # Raw descent from zero finds the smallest coefficients by itself.
         raw = options.scaling == "none"
         line = outcome.line if raw else problem.optimum.minimum_norm(outcome.line)
-        self.coef_, self.intercept_ = line if y.ndim > 1 else (part[0] for part in line)
+        self.coef_ = line.coefficients if y.ndim > 1 else line.coefficients[0]
+        self.intercept_ = line.intercept if y.ndim > 1 else line.intercept[0]
         self.module_ = line.module(model.intercept).to(getattr(torch, X.dtype.name))
         self.history_, self.n_iter_ = outcome.history, outcome.history.epochs
         self.lr_ = descent.plan.lr

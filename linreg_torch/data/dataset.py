@@ -23,6 +23,7 @@ class Dataset:
             raise InputError(f"{table.source} has no rows.")
         self.name, self.target, self.truth = table.source, source.target, source.truth
         self.selection = select(table, source.target, data, intercept)
+        self.decimal_commas = "comma" in table.decimal_marks
         used = len(self.selection.y)
         self.split = Split.of(used, split.validation, split.test, seed, split.shuffle)
         self.counts = {"read": len(table), "dropped": len(table) - used, **self.split.sizes}

@@ -139,10 +139,8 @@ def _check_terms(encoder: Encoder) -> None:
     if not terms:
         raise InputError("The features have only one level in the training rows: nothing to fit.")
     if len(set(terms)) < len(terms):
-        raise InputError(
-            f"A column and a category level are both called {Counter(terms).most_common(1)[0][0]!r}."
-            " Rename the column."
-        )
+        twice = Counter(terms).most_common(1)[0][0]
+        raise InputError(f"A column and a category's term are both called {twice!r}. Rename one.")
 
 
 class _NumberTally:

@@ -1,5 +1,6 @@
 """Open the text files that users name."""
 
+from io import IncrementalNewlineDecoder
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -30,4 +31,4 @@ def read_text(path: Path, encoding: str = "auto") -> str:
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save a spreadsheet or an "
             "archive as CSV, or name the encoding with data.encoding."
         )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return IncrementalNewlineDecoder(None, translate=True).decode(text.removeprefix("\ufeff"), True)

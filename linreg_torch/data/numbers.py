@@ -16,7 +16,8 @@ _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal mark, the
 def _pattern(decimal: str) -> str:
     point, group = _MARKS[decimal]
     grouped = rf"[1-9]\d{{0,2}}(({group}\d\d)*({group}\d{{3}})+|({_GROUP_MARK}\d{{3}})+)"
-    return rf"^[+-]?(({grouped}|\d+)({point}\d*)?|{point}\d+)(e[+-]?\d+)?$"
+    number = rf"^[+-]?(({grouped}|\d+)({point}\d*)?|{point}\d+)(e[+-]?\d+)?$"
+    return number.replace(r"\d", "[0-9]")  # the digits of every script are slow to compile
 
 
 def _bare(cells: pl.Series) -> pl.Series:

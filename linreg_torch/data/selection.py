@@ -136,8 +136,8 @@ def _refuse_missing_codes(
             continue
         if np.abs(rest - code).min() > np.ptp(rest) or code < 0 <= rest.min():
             raise InputError(
-                f"{table.place(int(coded.argmax()), name)}: {spelled} stands {coded.sum():,} times, "
-                f"far from the other values ({rest.min():g} to {rest.max():g}). If it means "
+                f"{table.place(int(coded.argmax()), name)}: {spelled} occurs {coded.sum():,} "
+                f"times, far from the other values ({rest.min():g} to {rest.max():g}). If it means "
                 f"missing, use data.na_values={','.join([*options.na_values, spelled])} and if it "
                 f"is real, use data.keep_values={','.join([*options.keep_values, spelled])}"
             )

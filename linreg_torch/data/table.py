@@ -1,6 +1,7 @@
 """A table as it was given. A column is typed only when it is used, and then from all its cells."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -31,13 +32,13 @@ class Labels(NamedTuple):
 
 
 def name_key(name: str) -> str:
-    """Names and levels match regardless of letter case and stray spaces."""
-    return " ".join(name.split()).casefold()
+    """Names and levels match regardless of letter case, stray spaces and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def level_key(level: str) -> str:
     whole_number = re.fullmatch(r"0*(\d+)(\.0*)?", level)  # 4, 04 and 4.0 are one level
-    return whole_number[1] if whole_number else name_key(level)
+    return whole_number[1] if whole_number else name_key(level).rstrip(".") or level
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Table:
     separator: str | None = None  # None unless the source is a text file
     unnamed: frozenset[str] = frozenset()  # columns whose header cell was blank
     has_header: bool = True
+    may_use_commas: bool = False  # the model was trained on a file with decimal commas
     notes: list[str] = field(default_factory=list)
     _numbers: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
@@ -99,12 +101,14 @@ class Table:
 
     def labels(self, name: str, also_missing: Collection[str]) -> Labels:
         cells = self.columns[name].cast(pl.String)
-        spellings = cells.drop_nulls().unique().sort()
+        counts = cells.drop_nulls().rename("cell").value_counts()
+        # A level is shown in its commonest spelling.
+        spellings = counts.sort("count", "cell", descending=[True, False])["cell"]
         stripped = spellings.str.strip_chars()
         if self.columns[name].dtype.is_float():
             stripped = stripped.str.strip_suffix(".0")
         index: dict[str, int] = {}
-        levels, codes = [], []
+        levels, codes = list[str](), list[int]()
         for level, missing in zip(stripped, self._is_missing(stripped, also_missing), strict=True):
             if not missing and level_key(level) not in index:
                 index[level_key(level)] = len(levels)
@@ -128,7 +132,8 @@ class Table:
         if self.options.decimal != "auto":
             return {self.options.decimal}
         heads = [c.head(EVIDENCE_ROWS) for c in self.columns.values() if c.dtype == pl.String]
-        return decimal_marks(pl.concat(heads).str.strip_chars()) if heads else set()
+        proved = decimal_marks(pl.concat(heads).str.strip_chars()) if heads else set()
+        return proved or ({"point", "comma"} if self.may_use_commas and self.separator else set())
 
     def _plain(self, name: str) -> np.ndarray | None:
         """The values, if they are known already or need no more than a cast."""

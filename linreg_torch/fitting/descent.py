@@ -9,7 +9,7 @@ from linreg_torch.devices import choose_device
 from linreg_torch.fitting.board import Board, is_logged
 from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.monitor import Monitor
-from linreg_torch.fitting.runners import CompiledRunner, make_runners
+from linreg_torch.fitting.runners import CompiledRunner, Trace, make_runners
 from linreg_torch.fitting.stopping import Stopping
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, copy_names
 from linreg_torch.solvers.plan import make_plan
@@ -24,14 +24,14 @@ class Descent:
     """Making one checks every setting, so a mistake shows before anything is written."""
 
     def __init__(self, problem: Problem, options: DescentOptions, machine: MachineOptions) -> None:
-        self.problem, self.options = problem, options
+        self.problem = problem
         self.plan = make_plan(problem, options, machine)
         rows = self.plan.curvature.placed.x
         batch = rows[: self.plan.batch_size]
         large = rows.size >= GPU_TABLE_CELLS and batch.size >= GPU_BATCH_CELLS
         worth_a_gpu = large and options.compile is not True
         self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
-        self.runners = make_runners(self.plan, options, self.device)
+        self.runners = make_runners(self.plan, self.device)
         self.name, self.copies = self.plan.optimizer, copy_names(options.gradients)
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
@@ -40,7 +40,7 @@ class Descent:
     ) -> Outcome:
         plan, history = self.plan, History.of(self.copies)
         # With nothing to choose, solving the problem would be wasted work.
-        hand_set = self.options.scaling == "none" and self.options.lr != "auto" and not plan.goal
+        hand_set = plan.options.scaling == "none" and plan.options.lr != "auto" and not plan.goal
         monitor = Monitor(plan, board, exact=self.problem.is_solved or not hand_set)
         parameters = plan.start()
         stopping = Stopping(plan, max(monitor.measure(p)[0] for p in (parameters, 0 * parameters)))
@@ -95,7 +95,7 @@ class Descent:
             due = is_logged(before + 1 + np.arange(len(rates)), total)
         pauses = [*(np.flatnonzero(due[:-1]) + 1).tolist(), len(rates)]
 
-        traces = {}
+        traces: dict[str, Trace] = {}
         for runner in self.runners:
             traces |= runner.epoch(epoch, rates, pauses)
         history.lr.append(float(rates[0]))
@@ -110,12 +110,15 @@ class Descent:
             logged = pauses if due[-1] or is_last else pauses[:-1]
             for copy, trace in traces.items():
                 for pause, parameters, norm in zip(logged, *trace, strict=False):
-                    more = {"descent/learning_rate": rates[pause - 1], "gradient/norm": norm}
+                    more = {
+                        "optimizer/learning_rate": rates[pause - 1],
+                        "optimizer/gradient_norm": norm,
+                    }
                     monitor.log(copy, before + pause, parameters, more)
                 if logged:
                     monitor.log_spread(copy, before + pause, parameters)
             if logged:
-                values = {"gradient/difference": difference}
+                values = {"optimizer/gradient_difference": difference}
                 monitor.board.scalars(self.copies[0], before + len(rates), values)
                 monitor.board.flush()
         return traces[self.copies[0]].parameters[-1], gap, is_last

@@ -96,7 +96,9 @@ class _Training:
             history[name].add(train, held_out)
             if self.board:
                 values = {"loss/train": train, "loss/validation": held_out}
-                self.board.scalars(name, self.steps, values | {"gradient/difference": difference})
+                self.board.scalars(
+                    name, self.steps, values | {"optimizer/gradient_difference": difference}
+                )
                 weights = torch.cat([p.detach().flatten() for p in learner.model.parameters()])
                 self.board.histogram(
                     name, self.steps, "weights/all", weights.cpu().double().numpy()
@@ -137,7 +139,11 @@ class _Training:
             for name, value, norm in zip(
                 self.learners, losses.tolist(), norms.tolist(), strict=True
             ):
-                scalars = {"loss/batch": value, "descent/learning_rate": lr, "gradient/norm": norm}
+                scalars = {
+                    "loss/batch": value,
+                    "optimizer/learning_rate": lr,
+                    "optimizer/gradient_norm": norm,
+                }
                 self.board.scalars(name, step, scalars)  # type: ignore[union-attr]
         return (totals / rows).tolist(), batch
 
@@ -210,7 +216,7 @@ def _length(loader: Iterable[Batch]) -> int:
 
 
 def _placed(loader: Iterable[Batch], model: nn.Module) -> Iterator[Batch]:
-    """Batches on the model's device and in its dtype. Whole-number `x` may be indices, and stays."""
+    """Batches on the model's device and in its dtype. Indices for an embedding stay whole."""
     like = next(model.parameters())
     takes_indices = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in model.modules())
     for batch in loader:

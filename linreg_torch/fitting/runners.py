@@ -14,7 +14,7 @@ from linreg_torch.errors import InputError
 from linreg_torch.gradients import BACKWARDS, flat_gradient, gradient_difference
 from linreg_torch.losses import LOSSES
 from linreg_torch.model import LinearRegression
-from linreg_torch.solvers.options import DescentOptions, copy_names
+from linreg_torch.solvers.options import copy_names
 from linreg_torch.solvers.plan import Plan
 from linreg_torch.training import Learner, make_optimizer, train_epoch
 
@@ -109,7 +109,8 @@ class CompiledRunner:
         return {"manual": Trace(*map(np.array, zip(*taken, strict=True)))}
 
 
-def make_runners(plan: Plan, options: DescentOptions, device: torch.device) -> list[Runner]:
+def make_runners(plan: Plan, device: torch.device) -> list[Runner]:
+    options = plan.options
     names, compare = copy_names(options.gradients), options.gradients == "both"
     if options.compile is True and (device.type != "cpu" or "manual" not in names):
         raise InputError(

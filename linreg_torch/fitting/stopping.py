@@ -16,19 +16,22 @@ class Stopping:
     epochs: int = 0
     loss: float = math.inf
     best_loss: float = math.inf
+    best_gap: float = math.inf
     best_epoch: int = 0
 
     def should_stop(self, loss: float, gap: float | None) -> bool:
         """Take note of one more epoch."""
         plan = self.plan
         self.epochs, self.loss = self.epochs + 1, loss
-        if loss < self.best_loss:
-            self.best_loss, self.best_epoch = loss, self.epochs
+        self.best_loss = min(self.best_loss, loss)
         # Adam's steps are bounded, so it can come back from any finite loss.
         if not math.isfinite(loss) or (not plan.adaptive and loss > EXPLODED * self.start_loss):
             return True
         if plan.goal is None or gap is None:
             return False
+        # Far from the optimum any progress counts. Close to it, a crawl is not worth the wait.
+        if gap < self.best_gap * (0.9 if gap <= plan.tolerance else 1):
+            self.best_gap, self.best_epoch = gap, self.epochs
         # While the rate still falls, a plateau above the tolerance may yet give way.
         may_stall = plan.schedule == "constant" or gap <= plan.tolerance
         patience = max(PATIENT_EPOCHS, PATIENT_STEPS // plan.steps_per_epoch, self.best_epoch // 2)

@@ -24,7 +24,7 @@ from linreg_torch.kernels.intrinsics import atomic_claim, atomic_increment, atom
 OPTIMIZERS = ("sgd", "momentum", "adam", "adamw")
 ADAM = OPTIMIZERS.index("adam")
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # torch.optim's defaults
-ROWS_AHEAD = 8  # shuffled rows come from main memory, so each is asked for early
+ROWS_AHEAD = 16  # shuffled rows come from main memory, so each is asked for early
 CELLS_PER_LINE = 16  # float32; for float64 the processor fetches the line between by itself
 CLAIMED, FINISHED, STEPPED, COUNTERS = 0, 16, 32, 48  # a cache line each
 
@@ -51,7 +51,7 @@ class State(NamedTuple):
     second_moment: np.ndarray
 
 
-@register_jitable(**FLAGS)
+@register_jitable(forceinline=True, **FLAGS)
 def _sum_gradient(
     slope: Callable[[None, Any], Any],
     x: np.ndarray,
@@ -70,14 +70,16 @@ def _sum_gradient(
             total[k, j] = 0
     # Four rows at a time keep the arithmetic units busy. Rows past the end count for 0.
     for i in range(start, stop, 4):
-        for lane in range(4):
-            ahead = order[min(i + lane + ROWS_AHEAD, last)]
-            for j in range(0, d, CELLS_PER_LINE):
-                prefetch(x, ahead * d + j)
-            prefetch(x, ahead * d + d - 1)
-            prefetch(y, ahead * outputs)
+        for coming in range(i + ROWS_AHEAD, min(i + ROWS_AHEAD + 4, last)):
+            row = order[np.uint64(coming)]
+            cell = row * d
+            while cell < row * d + d:
+                prefetch(x, cell)
+                cell += CELLS_PER_LINE
+            prefetch(x, row * d + d - 1)
+            prefetch(y, row * outputs)
             if len(weight):
-                prefetch(weight, ahead)
+                prefetch(weight, row)
         r0, r1 = np.uint64(order[i]), np.uint64(order[min(i + 1, last)])
         r2, r3 = np.uint64(order[min(i + 2, last)]), np.uint64(order[min(i + 3, last)])
         for k in range(outputs):
@@ -98,7 +100,7 @@ def _sum_gradient(
             total[k, d] += s0 + s1 + s2 + s3
 
 
-@register_jitable(**FLAGS)
+@register_jitable(forceinline=True, **FLAGS)
 def _take_step(state: State, sums: np.ndarray, scale: float, rule: Rule, lr: float, t: int) -> None:
     """The update rules of torch.optim, at step `t`, which counts from 1."""
     parameters, gradient, first, second = state
@@ -178,7 +180,7 @@ def compile_order() -> Callable[..., np.ndarray]:
         for number in range(np.int64(mask) + 1):
             row = np.int64(scramble(np.uint64(number), words, mask, shift))  # type: ignore[arg-type]
             rows[filled] = row
-            filled += row < count
+            filled += int(row < count)
         return rows[:count]
 
     return _jit(order)

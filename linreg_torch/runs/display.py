@@ -65,8 +65,8 @@ def _training(training: Mapping[str, Any]) -> str:
     )
     verdict = "Converged in" if training["converged"] else "Stopped after"
     lines = [
-        f"{verdict} {counted(training['epochs'], 'epoch')} on {training['device']}, with a relative "
-        f"gap of {training['optimum_gap']:.2g} to the optimal loss.",
+        f"{verdict} {counted(training['epochs'], 'epoch')} on {training['device']}, with a "
+        f"relative gap of {training['optimum_gap']:.2g} to the optimal loss.",
         f"Optimizer {training['optimizer']}, scaling {training['scaling']}, batch size "
         f"{training['batch_size']}, lr {training['lr']:.4g} ({training['schedule']}{limit}).",
     ]

@@ -100,6 +100,7 @@ def _saved_model(dataset: Dataset, problem: Problem, line: Line, data: DataOptio
         dependencies=Dependencies.of(problem.optimum),
         # Declared spellings carry over to new files. Their layout may differ, and is found afresh.
         reading=ReadOptions(na_values=data.na_values, decimal=data.decimal),
+        decimal_commas=dataset.decimal_commas,
     )
 
 

@@ -26,7 +26,7 @@ def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
             if override.partition("=")[0].removeprefix("data.") not in ReadOptions.model_fields:
                 keys = ", ".join(f"data.{key}" for key in ReadOptions.model_fields)
                 raise InputError(f"{override!r} cannot follow a file. These can: {keys}.")
-        return as_table(first, load_config({"data": model.reading.model_dump()}, rest).data)
+        return model.table(first, load_config({"data": model.reading.model_dump()}, rest).data)
     row = {}
     for argument in arguments:
         name, equals, value = argument.partition("=")

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -57,7 +57,8 @@ class SavedModel:
     line: Line
     has_intercept: bool
     dependencies: Dependencies
-    reading: ReadOptions  # how the training file spelled things
+    reading: ReadOptions  # the spellings that were declared for the training file
+    decimal_commas: bool  # whether that file had them
 
     @property
     def intercept(self) -> float:
@@ -75,20 +76,26 @@ class SavedModel:
         """The float64 torch module, which takes `encode(table)`."""
         return self.line.module(self.has_intercept)
 
+    def table(self, given: Any, reading: ReadOptions | None = None) -> Table:
+        """Open new rows in the light of how the training file was written."""
+        if isinstance(given, Table):
+            return given
+        return replace(as_table(given, reading or self.reading), may_use_commas=self.decimal_commas)
+
     def encode(self, table: Any) -> "Tensor":
         import torch
 
-        return torch.from_numpy(self.encoder.encode(self.encoder.read(self._table(table))))
+        return torch.from_numpy(self.encoder.encode(self.encoder.read(self.table(table))))
 
     def predict(self, table: Any) -> np.ndarray:
         """One prediction for each row of a DataFrame, a dict of columns, row dicts or a file."""
-        parts = [self.line.predict(x)[:, 0] for _, x in self._blocks(self._table(table))]
+        parts = [self.line.predict(x)[:, 0] for _, x in self._blocks(self.table(table))]
         return np.concatenate([np.empty(0), *parts])
 
     def notes(self, table: Any) -> list[str]:
         """For each row, why its prediction deserves less trust. Empty if there is no reason."""
         notes: list[str] = []
-        for columns, x in self._blocks(self._table(table)):
+        for columns, x in self._blocks(self.table(table)):
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
                 texts[flag.rows] += flag.text + "; "
@@ -107,6 +114,7 @@ class SavedModel:
             "layers": [{"kind": "linear", "bias": self.has_intercept}],
             "encoder": asdict(self.encoder),
             "reading": self.reading.model_dump(exclude_defaults=True),
+            "decimal_commas": self.decimal_commas,
         }
         arrays = {"layers.0.weight": self.line.coefficients, "layers.0.bias": self.line.intercept}
         arrays |= {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
@@ -116,9 +124,6 @@ class SavedModel:
     def __repr__(self) -> str:
         features = [feature.name for feature in self.encoder.features]
         return f"SavedModel(target={self.target!r}, features={features})"
-
-    def _table(self, given: Any) -> Table:
-        return given if isinstance(given, Table) else as_table(given, self.reading)
 
     def _blocks(self, table: Table) -> Iterator[tuple[Columns, np.ndarray]]:
         columns = self.encoder.read(table)
@@ -162,4 +167,5 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedM
         has_intercept=description["layers"][0]["bias"],
         dependencies=Dependencies(*(arrays[f"dependencies.{f}"] for f in Dependencies._fields)),
         reading=ReadOptions.model_validate(description["reading"]),
+        decimal_commas=description["decimal_commas"],
     )

@@ -53,8 +53,8 @@ class Coordinates:
                 weights += [] if block.weight is None else [block.weight]
                 start = span.stop
             weight = np.concatenate(weights) if weights else None
-        x, y = np.require(x, dtype, "CA"), np.require(y, dtype, "CA")
-        return Block(x, y, None if weight is None else np.require(weight, dtype, "CA"))
+        x, y = np.require(x, dtype, ["C", "A"]), np.require(y, dtype, ["C", "A"])
+        return Block(x, y, None if weight is None else np.require(weight, dtype, ["C", "A"]))
 
     def line(self, parameters: np.ndarray) -> Line:
         """From descent's `[weight bias]`, of shape (k, width + 1), to the data's own units."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.data.rows import Block
+from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.problem import Problem
 
@@ -25,6 +26,10 @@ class Curvature:
         """A small matrix with the same mean cross-products as the placed rows `[x 1]`."""
         optimum = self.problem.optimum
         root = self.coordinates.stretched(optimum.root)
+        if not len(root) and not self.problem.intercept:
+            raise InputError(
+                "Every feature is 0 and there is no intercept: nothing can be trained."
+            )
         if not self.problem.intercept:
             return root
         mean = self.coordinates.stretched(optimum.x_centre - self.coordinates.x_centre)

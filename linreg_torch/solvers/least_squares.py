@@ -86,7 +86,10 @@ class Optimum:
         if self.independent.all():
             return line
         span = np.linalg.qr(self.root.T).Q
-        return self._equivalent(line, line.coefficients @ span @ span.T)
+        smallest = line.coefficients @ span @ span.T
+        # Projecting mixes columns of unlike size, so put back what its rounding took from the fit.
+        lost = (line.coefficients - smallest) @ self.root.T @ self.whitener.T
+        return self._equivalent(line, smallest + lost)
 
     def _equivalent(self, line: Line, coefficients: np.ndarray) -> Line:
         lift = (line.coefficients - coefficients) @ self.x_centre
@@ -130,13 +133,13 @@ def _by_cholesky(
 
 def _by_qr(rows: Rows, centre: np.ndarray, noise: np.ndarray, intercept: bool) -> Optimum:
     d, total = rows.n_features, 0.0
-    root = np.zeros((0, intercept + len(centre)))
+    root: np.ndarray = np.zeros((0, intercept + len(centre)))
     for x, y, weight in rows.blocks():
         # The column of ones takes up whatever rounding left in the centre.
         joint = np.hstack([np.ones((len(x), int(intercept))), x - centre[:d], y - centre[d:]])
         total += len(x) if weight is None else weight.sum()
         joint = joint if weight is None else joint * np.sqrt(weight)[:, None]
-        root = np.linalg.qr(np.vstack([root, joint]), mode="r")
+        root = np.asarray(np.linalg.qr(np.vstack([root, joint]), mode="r"))
     if intercept:
         centre, root = centre + root[0, 1:] / root[0, 0], root[1:, 1:]
     root = root / np.sqrt(total)

@@ -36,7 +36,9 @@ class DescentOptions(Settings):
     momentum: Fraction = setting(0.9, "at least 0 and below 1")
     weight_decay: NotNegative = setting(0.0, "a number, 0 or more")
     init: Annotated[Literal["auto", "zeros", "random"], AnyCase] = "auto"
-    lr: Positive | Auto = setting("auto", "a number above 0, or auto")
+    lr: Annotated[Positive, Field(le=1e30)] | Auto = setting(
+        "auto", "a number above 0 and at most 1e30, or auto"
+    )
     schedule: Annotated[Literal["auto", "constant", "linear", "cosine"], AnyCase] = "auto"
     scaling: Annotated[Literal["auto", "whiten", "standard", "none"], AnyCase] = "auto"
     epochs: Count | Auto = setting("auto", "a whole number above 0, or auto")

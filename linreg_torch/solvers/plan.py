@@ -22,6 +22,7 @@ ADAM_STEP = 0.1  # of the size that a weight is expected to have
 class Plan:
     """Descent with nothing left to choose."""
 
+    options: DescentOptions  # as they were given
     curvature: Curvature
     seed: int
     optimizer: str
@@ -30,7 +31,8 @@ class Plan:
     init: str
     lr: float
     schedule: str
-    halving_steps: float  # the inverse schedule halves the rate in this many steps
+    holding_steps: float  # the inverse schedule holds the rate for this many steps,
+    halving_steps: float  # and has halved it this many steps later
     batch_size: int
     short_batch_share: float
     epochs: int  # the most that may run
@@ -65,7 +67,8 @@ class Plan:
             return np.full_like(steps, self.lr)
         if self.schedule == "cosine":
             return self.lr * (1 + np.cos(np.pi * done)) / 2
-        return self.lr * (1 - done) / (1 + steps / self.halving_steps)
+        decaying = (steps - self.holding_steps).clip(min=0)
+        return self.lr * (1 - done) / (1 + decaying / self.halving_steps)
 
     def start(self) -> np.ndarray:
         """The first `[weight bias]`, of shape (k, width + 1)."""
@@ -91,13 +94,16 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
     momentum = options.momentum if optimizer == "momentum" else 0.0
 
     schedule: str = options.schedule
-    halving_steps, short_batch_share = math.inf, 1.0
+    holding_steps, halving_steps, short_batch_share = 0.0, math.inf, 1.0
     if options.lr == "auto":
         lr, slowest_pull = _auto_rate(curvature, optimizer, momentum, batch_size)
         # A row of a short batch would otherwise pull harder than the rate was chosen for.
         short_batch_share = (count % batch_size or batch_size) / batch_size
         if schedule == "auto" and batch_size < count:
             schedule, halving_steps = "inverse", DECAY_POWER / slowest_pull
+            # Decay averages noise away, which is of no use until the gap has come down to it.
+            zeros = np.zeros((problem.train.n_outputs, curvature.coordinates.width + 1))
+            holding_steps = math.log1p(curvature.gap_by_direction(zeros).sum()) / (2 * slowest_pull)
         elif schedule == "auto":  # a full batch has no noise to average away
             schedule = "linear"
     else:
@@ -107,6 +113,7 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
     if options.tolerance != "auto":
         goal = tolerance = options.tolerance
     return Plan(
+        options=options,
         curvature=curvature,
         seed=machine.seed,
         optimizer=optimizer,
@@ -115,6 +122,7 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
         init="zeros" if options.init == "auto" else options.init,
         lr=lr,
         schedule=schedule,
+        holding_steps=holding_steps,
         halving_steps=halving_steps,
         batch_size=batch_size,
         short_batch_share=short_batch_share,
@@ -133,7 +141,8 @@ def _curvature(problem: Problem, scaling: str, dtype: str) -> Curvature:
 def _batch_size(asked: int | str, count: int) -> int:
     if asked == "auto":
         share = 1 << (count // AUTO_BATCHES_PER_EPOCH).bit_length()
-        asked = min(max(share, SMALLEST_AUTO_BATCH), LARGEST_AUTO_BATCH)
+        size = min(max(share, SMALLEST_AUTO_BATCH), LARGEST_AUTO_BATCH)
+        return size if 2 * size <= count else count
     return min(asked, count) if isinstance(asked, int) else count
 
 

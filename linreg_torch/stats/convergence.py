@@ -39,7 +39,7 @@ def explain_divergence(plan: Plan, epoch: int) -> Finding:
     )
     if plan.steps_per_epoch > 1 and plan.safe_lr:
         message += f" An estimate of a safe rate for this batch size is {plan.safe_lr:.3g}."
-    fix = "train.lr=auto" + ("" if scaling == "whiten" else " train.scaling=auto")
+    fix = _back_to_auto(plan, "lr", "scaling") or "dtype=float64"
     return Finding("diverged", [column] if column else [], message, fix)
 
 
@@ -49,11 +49,8 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
         f"Not converged: after {counted(epochs, 'epoch')} the training loss is "
         f"{_percent(gaps[-1])} above the optimum."
     )
-    automatic = "train.lr=auto train.schedule=auto train.epochs=auto"
-    if plan.coordinates.scaling != "whiten":
-        automatic = f"train.scaling=auto {automatic}"
-    if plan.goal and epochs == plan.epochs:
-        automatic += f" train.max_epochs={max(2 * epochs, 1000)}"
+    automatic = _back_to_auto(plan, "scaling", "lr", "schedule", "epochs")
+    automatic = automatic or f"train.max_epochs={10 * plan.epochs}"
 
     def finding(cause: str, fix: str = automatic, column: str | None = None) -> Finding:
         return Finding("not_converged", [column] if column else [], f"{lead} {cause}", fix)
@@ -61,13 +58,13 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
     if plan.weight_decay:
         cause = "AdamW's weight decay pulls the weights towards zero, away from the optimum."
         return finding(cause, "train.weight_decay=0")
-    if not _was_still_on_its_way(plan, gaps):
+    if not _was_still_on_its_way(plan, gaps, parameters):
         if plan.steps_per_epoch > 1:
             cause = (
                 f"The cause is batch noise: each batch of {plan.batch_size} pulls the weights its "
                 "own way, and only a decaying rate or a larger batch lets them settle."
             )
-            return finding(cause, f"{automatic} train.batch_size=auto")
+            return finding(cause, f"{automatic} {_back_to_auto(plan, 'batch_size')}".strip())
         if plan.adaptive:
             return finding("The cause is Adam's step, which circles the optimum unless it decays.")
         dtype = curvature.placed.x.dtype
@@ -87,16 +84,24 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
         return finding(cause + forecast, column=column)
     cause = "The cause is too few steps"
     if timid >= TIMID:
-        return finding(f"{cause}: lr={plan.lr:g} could be {timid:.3g} times larger.{forecast}")
-    if needed and plan.steps_per_epoch == 1 and needed <= LONGEST_SUGGESTED_RUN:
+        return finding(f"{cause}: lr={plan.lr:g} could be {timid:,.0f} times larger.{forecast}")
+    if needed and needed <= LONGEST_SUGGESTED_RUN:
         return finding(f"{cause}.{forecast}", f"train.epochs={needed}")
     return finding(f"{cause}.{forecast}")
 
 
-def _was_still_on_its_way(plan: Plan, gaps: list[float]) -> bool:
+def _back_to_auto(plan: Plan, *keys: str) -> str:
+    by_hand = [key for key in keys if getattr(plan.options, key) not in ("auto", "whiten")]
+    return " ".join(f"train.{key}=auto" for key in by_hand)
+
+
+def _was_still_on_its_way(plan: Plan, gaps: list[float], parameters: np.ndarray) -> bool:
     """Whether the same steps, free of noise and rounding, would have left much of this gap."""
     if plan.adaptive:
-        # No formula follows Adam, but jitter would have left the gap both rising and falling.
+        # No formula follows Adam. But jitter shows in the sharp directions, and goes up and down.
+        flat = plan.curvature.eigenvalues < plan.curvature.largest / ILL_CONDITIONED
+        if plan.curvature.gap_by_direction(parameters)[flat].sum() >= MOST_OF_THE_GAP * gaps[-1]:
+            return True
         recent = gaps[-max(4, len(gaps) // 10) :]
         return bool(np.mean(np.diff(recent) < 0) > 0.9) if len(recent) > 1 else True
     left = plan.curvature.gap_by_direction(plan.start())
@@ -118,11 +123,11 @@ def _contraction(plan: Plan, lr: np.ndarray | float) -> np.ndarray:
 
 
 def _epochs_needed(plan: Plan, parameters: np.ndarray, done: int) -> int | None:
-    """How long a constant rate takes to converge in all, to two digits, rounded up."""
-    if plan.adaptive or plan.schedule != "constant":
+    """The epochs that a full batch at a constant rate needs, rounded up to two digits."""
+    if plan.adaptive or plan.schedule != "constant" or plan.steps_per_epoch > 1:
         return None
     left = plan.curvature.gap_by_direction(parameters)
-    shrink = 2 * plan.steps_per_epoch * np.log(_contraction(plan, plan.lr))
+    shrink = 2 * np.log(_contraction(plan, plan.lr))
     more = np.geomspace(1, 1e15, 1000)
     enough = more[np.exp(more[:, None] * shrink) @ left <= plan.tolerance / 2]
     if not len(enough):
