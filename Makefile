@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+CONFIG ?= configs/diabetes.yaml
+
+.PHONY: train test lint tensorboard benchmark install
+
+train: $(READY)
+	$(BIN)/linreg train $(CONFIG) $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tensorboard: $(READY)
+	$(BIN)/tensorboard --logdir runs
+
+benchmark: $(READY)
+	$(BIN)/pip install --quiet --editable ".[peers]"
+	$(BIN)/python scripts/benchmark.py $(ARGS)
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install torch==2.13.0
+	$(BIN)/pip install --editable ".[dev]"
+	touch $@

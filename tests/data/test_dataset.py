@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import linreg_torch
+from linreg_torch import InputError
+from linreg_torch.data import rows as rows_module
+
+
+def fit(table, *overrides, target="y"):
+    return linreg_torch.fit(table, target, *overrides, out=False)
+
+
+def test_held_out_rows_teach_nothing(homes):
+    def trained(table):
+        overrides = ("data.target=price", "split.shuffle=false", "data.missing=impute")
+        return linreg_torch.train({}, *overrides, table=table, out=False)
+
+    homes["area"][::9] = np.nan
+    before = trained(homes)
+    homes["area"][210:] *= 1000
+    homes["price"][210:] += 1e7
+    homes["town"][210:] = "Deal"
+    after = trained(homes)
+    assert after.model.to_bytes() == before.model.to_bytes()
+    assert after.metrics["test"]["mse"] > 1000 * before.metrics["test"]["mse"]
+    assert "Found 90 held-out rows with a level unseen" in after.notes[-1]
+
+
+def test_categories_take_the_first_level_as_baseline_and_unseen_ones_the_average():
+    run = fit({"kind": ["b", " A", "c", "B ", "a", "a"], "y": [5, 1, 9, 5, 1, 1]})
+    assert run.coefficients == pytest.approx({"kind=B": 4, "kind=c": 8})
+    assert run.predict({"kind": ["C", "z", None]}) == pytest.approx([9, 22 / 6, 22 / 6])
+
+
+def test_without_an_intercept_one_category_keeps_all_its_levels():
+    run = fit({"kind": list("aabb"), "y": [1, 3, 5, 7]}, "model.intercept=false")
+    assert run.coefficients == pytest.approx({"kind=a": 2, "kind=b": 6})
+
+
+def test_numeric_levels_sort_by_value_and_match_however_they_are_written():
+    run = fit({"doors": [10.0, 2.0, 4.0, 2.0], "y": [3, 1, 2, 1]}, "data.categorical=doors")
+    assert list(run.coefficients) == ["doors=4", "doors=10"]
+    assert run.predict({"doors": ["04", "10.0"]}) == pytest.approx([2, 3])
+
+
+@pytest.mark.parametrize(
+    ("x", "terms"), [("7", ["region=NA", "x"]), ("NA", ["region=(missing)", "x"])]
+)
+def test_na_is_a_level_unless_the_file_uses_it_for_missing_numbers(write, x, terms):
+    table = write(f"region,x,y\nEU,1,2\nNA,2,3\nEU,4,1\nNA,5,5\nEU,{x},9\n")
+    assert list(fit(table, "data.missing=impute").coefficients) == terms
+
+
+def test_counters_names_and_constants_are_left_out_unless_asked_for(write):
+    rows = "".join(f"{i},{i + 500},n{i},3,,{i + 1},{i * i}\n" for i in range(30))
+    table = write(",Id,name,same,blank,hours,y\n" + rows)
+    run = fit(table)
+    assert list(run.coefficients) == ["hours"]
+    assert "Left out 'column_1', 'Id': a row counter." in run.notes and len(run.notes) == 4
+    assert list(fit(table, "data.features=id").coefficients) == ["Id"]
+
+
+@pytest.mark.parametrize(
+    ("holes", "policy", "used"), [(2, "auto", 4), (3, "auto", 3), (4, "auto", 6), (4, "drop", 2)]
+)
+def test_missing_policy(holes, policy, used):
+    table = {"x": [None] * holes + [1, 2, 6, 7, 8][: 7 - holes], "y": [1, 2, 3, 4, 6, 9, None]}
+    run = fit(table, f"data.missing={policy}")
+    assert (run.result["rows"]["train"], run.result["rows"]["dropped"]) == (used, 7 - used)
+    mean = np.mean(table["x"][holes:6])
+    assert run.predict({"x": None}) == pytest.approx(run.predict({"x": mean}))
+
+
+def test_weights_equal_repeated_rows_at_any_block_size(homes, monkeypatch):
+    homes["area"][::9] = np.nan
+    repeats = np.arange(300) % 4
+    repeated = {name: column.repeat(repeats) for name, column in homes.items()}
+    expected = fit(repeated, "data.missing=impute", target="price")
+    monkeypatch.setattr(rows_module, "CELLS_PER_BLOCK", 0)
+    monkeypatch.setattr(rows_module, "FEWEST_BLOCK_ROWS", 7)
+    run = fit(homes | {"n": repeats}, "data.missing=impute", "data.weight=n", target="price")
+    assert run.coefficients == pytest.approx(expected.coefficients, rel=1e-10)
+    assert run.metrics["train"] == pytest.approx(expected.metrics["train"], rel=1e-10)
+    new = {"area": 900, "year": 2000, "town": "Deal"}
+    assert run.predict(new) == pytest.approx(expected.predict(new), rel=1e-10)
+
+
+def test_frames_files_and_rows_give_one_model(homes):
+    homes["area"][3], homes["garden"] = np.nan, homes["year"] % 3 == 0
+    frame = pd.DataFrame(homes)
+    frame.loc[5, "town"] = None
+    frame.to_csv("homes.csv")
+    expected = fit("homes.csv", target="price")
+    assert expected.result["rows"]["dropped"] == 2
+    for table in (
+        frame,
+        frame.convert_dtypes(),
+        frame.astype({"town": "category"}),
+        frame.to_dict("records"),
+        pd.read_csv("homes.csv"),
+        pl.read_csv("homes.csv"),
+    ):
+        assert fit(table, target="price").coefficients == pytest.approx(expected.coefficients)
+
+
+def test_a_missing_code_must_be_declared_or_kept(write):
+    table = write("x,y\n1,2\n-999,0\n2,4\n-999.0,0\n3,6\n-999,0\n")
+    with pytest.raises(InputError, match="line 3, column 'x': -999 occurs 3 times"):
+        fit(table)
+    assert fit(table, "data.na_values=-999").coefficients["x"] == pytest.approx(2)
+    assert fit(table, "data.keep_values=-999").result["rows"]["train"] == 6
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.target=prise", "no column 'prise' .* Did you mean 'price'"),
+        ("data.target=town", "holds text"),
+        ("data.drop=yaer", r"\(data.drop\). Did you mean 'year'"),
+        ("data.features=area,price", "is the target"),
+        ("data.weight=area", "row 2, column 'area': a weight cannot be -1"),
+        ("data.missing=error", "row 1, column 'area': the value is missing"),
+        ("data.drop=area,year,town", "no column to predict"),
+    ],
+)
+def test_mistakes_are_named(homes, override, message):
+    homes["area"][:2] = np.nan, -1
+    with pytest.raises(InputError, match=message):
+        fit(homes, override, target="price")
+
+
+def test_too_many_terms_are_refused():
+    with pytest.raises(InputError, match="5,999 terms, and the limit is 5,000"):
+        fit({"zip": np.arange(6000), "y": np.ones(6000)}, "data.categorical=zip")
+
+
+def test_synthetic_rows_follow_their_settings():
+    def run(**synthetic):
+        config = {"data.synthetic": {"rows": 20_000, **synthetic}, "train.solver": "exact"}
+        return linreg_torch.train(config, out=False)
+
+    plain = run(noise=0.5, correlation=0.6)
+    fitted = {"(intercept)": plain.intercept} | plain.coefficients
+    assert fitted == pytest.approx(plain.result["true_coefficients"], abs=0.03)
+    assert plain.metrics["test"]["rmse"] == pytest.approx(0.5, rel=0.03)
+    x = plain.dataset.selection.features
+    assert np.corrcoef(x["x1"], x["x2"])[0, 1] == pytest.approx(0.6, abs=0.02)
+    assert run(noise=0, curvature=1).metrics["train"]["mse"] == pytest.approx(2 * 5, rel=0.05)
+    assert (run(outliers=0.05).residuals > 10).mean() == pytest.approx(0.05, abs=0.005)

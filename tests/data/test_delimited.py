@@ -1,0 +1,127 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from linreg_torch import InputError
+from linreg_torch.data.frames import as_table
+from linreg_torch.data.options import ReadOptions
+
+CLEAN = "size,town,price\n1200.5,Köln,3\n-80,San José,4.25\n7,Köln,5\n"
+EXPECTED = [[1200.5, -80, 7], ["Köln", "San José", "Köln"], [3, 4.25, 5]]
+
+
+def values(path, **options):
+    table, columns = as_table(path, ReadOptions(**options)), {}
+    for name in table.columns:
+        if table.is_numeric(name):
+            columns[name] = table.numbers(name).tolist()
+        else:
+            codes, levels = table.labels(name, ())
+            columns[name] = [levels[code] if code >= 0 else None for code in codes]
+    return columns
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", ", ", " ; ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", "\n\n", "\n,,\n")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        CLEAN.rstrip(),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+        CLEAN.replace("1200.5", '"$1,200.50"').replace("-80", "($80)"),
+        CLEAN.replace("7,Köln", "7,köln "),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Homes sold, by town\n\n" + CLEAN,
+        "Homes sold,,\n" + CLEAN,
+        CLEAN.replace("San José", ' "San José"'),
+        CLEAN.replace("San José", '"San\nJosé"'),
+        'size   town  price\n1200.5 Köln  3\n  -80  "San José" 4.25\n7 Köln 5\n',
+        "size,town,price\n1200.5,Köln,3,\n-80,San José,4.25,\n7,Köln,5,\n",
+    ],
+)
+def test_every_form_of_a_file_reads_as_its_clean_twin(write, content):
+    assert values(write(content)) == dict(zip(["size", "town", "price"], EXPECTED, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (CLEAN.partition("\n")[2], ["column_1", "column_2", "column_3"]),
+        ("1,5;2\n2,5;3\n", ["column_1", "column_2"]),
+        ("?,2\n3,4\n5,6\n", ["column_1", "column_2"]),
+        ("x\n1\n2\n", ["x"]),
+        ("0,1,2\n5,6,7\n8,9,9\n", ["0", "1", "2"]),
+        ("x,2020\n5,6\n8,9\n", ["x", "2020"]),
+        (",x,y\n0,5,6\n1,8,9\n", ["column_1", "x", "y"]),
+        ('"x" "y"\n"1" 5 6\n"2" 8 9\n"3" 1 1\n', ["column_1", "x", "y"]),
+    ],
+)
+def test_header_is_told_from_data(write, content, names):
+    assert list(values(write(content))) == names
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.floats(-1e12, 1e12), st.sampled_from(["a b", 'say "c"', "d,e", "f;g"]), st.integers()
+        ),
+        min_size=1,
+        max_size=30,
+    ),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_random_tables_in_random_dialects_read_back_equal(write, rows, separator, quoting, end):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=end)
+    writer.writerows([("x", "kind", "n"), *rows])
+    x, kind, n = map(list, zip(*rows, strict=True))
+    assert values(write(text.getvalue())) == {"x": x, "kind": kind, "n": [float(i) for i in n]}
+
+
+@pytest.mark.parametrize("spelling", ["", "NA", "n/a", "NaN", "?", "null", "None", "-", " #N/A "])
+def test_spellings_of_missing(write, spelling):
+    np.testing.assert_equal(values(write(f"x,y\n1,2\n{spelling},3\n4,5\n"))["x"], [1, np.nan, 4])
+
+
+def test_types_come_from_the_whole_column(write):
+    assert values(write("x,y\n" + "1,1\n" * 40_000 + "2.5,1\n"))["x"][-1] == 2.5
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n\n3,4\n5,12o\n", "line 5, column 'y': '12o' is not a number"),
+        ('x,t,y\n1,"a\nb",2\n3,c,4\n5,d,inf\n', "line 5, column 'y': 'inf' is not a number"),
+        ("x,y\n1,2\n3\n5,6\n7,8\n", "line 3: found 1 cell.* data.drop_lines=3"),
+        ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: found 3 cells"),
+        ('x,y\n1,"a\n2,b\n3,c\n4,d\n', "line 2: a quote left open"),
+        ("x;y\n1,234;1\n5,678;2\n", "line 2, column 'x'.* data.decimal=comma"),
+        ("x;y\n1.5;1\n2,5;2\n3.5;2\n", "line 3, column 'x': '2,5' is not a number"),
+        ("x,y\n5%,1\n0.06,2\n7%,2\n", "line 3, column 'x': some cells have a percent sign"),
+        ("x,x\n1,2\n", "more than one column called 'x'"),
+        ("x,y\n", "no row under it"),
+        ("", "no rows"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff", "is not text"),
+    ],
+)
+def test_what_cannot_be_read_for_sure_is_refused_with_its_place(write, content, message):
+    with pytest.raises(InputError, match=message):
+        values(write(content))
+
+
+def test_options_settle_what_is_ambiguous(write):
+    assert values(write("x;y\n1,234;1\n"), decimal="comma")["x"] == [1.234]
+    assert values(write("x;y\n1,234;1\n"), decimal="point")["x"] == [1234]
+    assert values(write("2019,2020\n1,2\n"), header=True) == {"2019": [1], "2020": [2]}
+    assert values(write("x:y\n1:2\n"), separator=":") == {"x": [1], "y": [2]}
+    assert values(write("x,y\n1,2\nsum\n3,4\n"), drop_lines=[3]) == {"x": [1, 3], "y": [2, 4]}
+    assert list(values(write("цена,y\n1,2\n".encode("cp1251")), encoding="cp1251")) == ["цена", "y"]

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from linreg_torch import InputError
+from linreg_torch.data.rows import Rows
+from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.plan import make_plan
+from linreg_torch.solvers.problem import Problem
+
+
+def plan_for(intercept=True, outputs=1, **options):
+    random = np.random.default_rng(0)
+    x = random.normal(5, 1, (40, 3)) @ random.normal(size=(3, 3)) * [1, 50, 0.1]
+    rows = Rows.of(x, random.normal(size=(40, outputs)), random.uniform(1, 3, 40))
+    problem = Problem(rows, list("abc"), intercept)
+    return make_plan(problem, DescentOptions(**options), MachineOptions(dtype="float64"))
+
+
+@pytest.mark.parametrize("scaling", ["none", "standard", "whiten"])
+@pytest.mark.parametrize(("intercept", "outputs"), [(True, 1), (False, 1), (True, 2)])
+def test_limit_comes_from_the_hessian_that_autograd_finds(scaling, intercept, outputs):
+    plan = plan_for(intercept, outputs, scaling=scaling, optimizer="momentum", momentum=0.5)
+    x, y, weight = map(torch.tensor, plan.curvature.placed)
+    x = torch.cat([x, x.new_ones(40, int(intercept))], dim=1)
+    hessian = torch.autograd.functional.hessian(
+        lambda w: (weight[:, None] * (x @ w.view(-1, outputs) - y) ** 2).mean(),
+        x.new_zeros(x.shape[1] * outputs),
+    )
+    assert plan.lr_limit == pytest.approx(3 / torch.linalg.eigvalsh(hessian).max().item(), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "torch_schedule"),
+    [
+        ("auto", lambda o: torch.optim.lr_scheduler.ConstantLR(o, 1)),
+        ("linear", lambda o: torch.optim.lr_scheduler.LinearLR(o, 1, 0, 12)),
+        ("cosine", lambda o: torch.optim.lr_scheduler.CosineAnnealingLR(o, 12)),
+    ],
+)
+def test_schedules_of_a_given_rate_are_torchs(schedule, torch_schedule):
+    plan = plan_for(lr=0.3, schedule=schedule, epochs=3, batch_size=11)
+    optimizer = torch.optim.SGD([torch.zeros(1)], 0.3)
+    scheduler = torch_schedule(optimizer)
+    for rate in np.concatenate([plan.rates(epoch) for epoch in range(3)]):
+        assert rate == pytest.approx(scheduler.get_last_lr()[0])
+        optimizer.step()
+        scheduler.step()
+
+
+def test_auto_rate_starts_stable_and_only_falls():
+    plan = plan_for(batch_size=4)
+    rates = np.concatenate([plan.rates(epoch) for epoch in range(50)])
+    assert rates[0] < plan.lr_limit
+    assert (np.diff(rates) < 0).all()
+    assert rates[-1] < rates[0] / 10
+
+
+def test_weight_decay_is_not_silently_ignored():
+    with pytest.raises(InputError, match="belongs to AdamW"):
+        plan_for(weight_decay=0.1)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+
+import linreg_torch
+from linreg_torch import InputError
+from linreg_torch.data.rows import Rows
+from linreg_torch.devices import choose_device
+from linreg_torch.fitting.runners import PlainRunner
+from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.plan import make_plan
+from linreg_torch.solvers.problem import Problem
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    def machine(cuda=0, mps=False):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda > 0)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "name", "dtype", "large", "expected"),
+    [
+        (0, False, "auto", "float32", True, "cpu"),
+        (1, False, "auto", "float32", False, "cpu"),
+        (1, False, "auto", "float64", True, "cuda"),
+        (0, True, "auto", "float32", True, "mps"),
+        (0, True, "auto", "float64", True, "cpu"),
+        (2, False, "cuda:1", "float32", False, "cuda:1"),
+        (1, False, "cpu", "float32", True, "cpu"),
+    ],
+)
+def test_choice(machine, cuda, mps, name, dtype, large, expected):
+    machine(cuda, mps)
+    assert str(choose_device(name, dtype, large)) == expected
+
+
+@pytest.mark.parametrize("solver", ["descent", "exact"])
+@pytest.mark.parametrize(
+    ("cuda", "mps", "name", "message"),
+    [
+        (0, False, "cuda", "device=cuda is not available"),
+        (2, False, "cuda:2", "the last GPU here is cuda:1"),
+        (0, False, "mps", "needs an Apple GPU"),
+        (0, True, "mps", "has no float64"),
+    ],
+)
+def test_absent_device_is_an_error(machine, tmp_path, solver, cuda, mps, name, message):
+    machine(cuda, mps)
+    with pytest.raises(InputError, match=message):
+        linreg_torch.train(
+            {"data.builtin": "exam", "train.solver": solver}, device=name, dtype="float64"
+        )
+    assert not (tmp_path / "runs").exists()
+
+
+def test_nothing_is_read_back_from_the_device_inside_an_epoch():
+    """Meta tensors hold no values, so the first read raises. It must follow the last step."""
+    random = np.random.default_rng(0)
+    rows = Rows.of(random.normal(size=(70, 3)), random.normal(size=70), random.uniform(size=70))
+    options = DescentOptions(batch_size=16, optimizer="momentum")
+    plan = make_plan(Problem(rows, list("abc")), options, MachineOptions())
+    runner = PlainRunner(plan, ["manual", "autograd"], torch.device("meta"), compare=True)
+    steps = []
+    for learner in runner.learners:
+        learner.optimizer.register_step_post_hook(lambda *_: steps.append(1))
+    with pytest.raises(NotImplementedError, match="meta"):
+        runner.epoch(0, plan.rates(0), [1, 2, 3, 4, 5])
+    assert len(steps) == 2 * 5
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam", "adamw"])
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_gpu_gives_the_cpu_answer(homes, device, optimizer):
+    if not getattr(torch, device).is_available():
+        pytest.skip(f"no {device} device")
+    config = {"data.target": "price", "train": {"optimizer": optimizer, "epochs": 100}}
+    ours, cpu = (linreg_torch.train(config, table=homes, device=name) for name in (device, "cpu"))
+    assert ours.training["device"] == device
+    assert ours.training["max_gradient_difference"] < 1e-5
+    np.testing.assert_allclose(ours.predict(homes), cpu.predict(homes), rtol=1e-3)

@@ -1,0 +1,59 @@
+"""The commands and snippets in the docs run, and print what the docs say."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+
+def blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def readme(root, tmp_path):
+    for folder in ("configs", "linreg_torch/data/tables"):
+        shutil.copytree(root / folder, tmp_path / folder)
+    return root / "README.md"
+
+
+def test_readme_output_is_real(readme, linreg):
+    def words(text):
+        return [float(w) if re.fullmatch(r"[\d.]+", w) else w for w in text.split()]
+
+    printed = words(linreg("train", "configs/diabetes.yaml").out)
+    head, tail = map(words, blocks(readme, "text")[0].split("..."))
+    assert printed[: len(head)] == pytest.approx(head, rel=1e-2)
+    assert printed[printed.index("rows") :][: len(tail)] == pytest.approx(tail, rel=1e-2)
+
+
+def test_readme_commands(readme, linreg):
+    lines = "".join(blocks(readme, "sh")).splitlines()
+    commands = [shlex.split(line)[1:] for line in lines if line.startswith("linreg ")]
+    assert {linreg(*command).code for command in commands} == {0}
+    command, message = blocks(readme, "console")[0].splitlines()
+    assert message in linreg(*shlex.split(command)[2:]).err
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_snippets(root, page):
+    names = {}
+    exec("\n".join(blocks(root / page, "python")), names)
+    assert names["run"].training["converged"]
+
+
+def test_links_lead_somewhere(root):
+    for page in (root / "README.md", *root.glob("docs/*.md")):
+        for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
+
+
+def test_benchmark_reports_every_job(root):
+    options = ["--shrink=200", "--repeats=1", "--epochs=2"]
+    done = subprocess.run(
+        [sys.executable, root / "scripts/benchmark.py", *options], capture_output=True, text=True
+    )
+    assert done.stdout.count("autograd") == 3 and "Traceback" not in done.stderr

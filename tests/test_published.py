@@ -1,0 +1,144 @@
+"""Figures that were worked out independently of this package. Each holds to its last digit."""
+
+from decimal import Decimal
+
+import numpy as np
+import pytest
+
+import linreg_torch
+from linreg_torch import DivergedError, InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore::linreg_torch.TrainingWarning")
+TEXTBOOK = ("dtype=float64", "train.scaling=none", "train.batch_size=full")
+
+
+def printed(text):
+    return pytest.approx(float(text), abs=10.0 ** Decimal(text).as_tuple().exponent)
+
+
+def assert_figures(run, figures):
+    found = run.coefficients | run.metrics["train"] | {"intercept": run.intercept}
+    for name, _, text in (figure.rpartition(":") for figure in figures.split()):
+        assert found[name] == printed(text), name
+
+
+def worked(name, *overrides):
+    return linreg_torch.train({"data.builtin": name}, *overrides, out=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "figures"),
+    [
+        (
+            "exam",
+            None,
+            "hours:9.3378378378 intercept:25.3783783784 mse:4.8621621622 r2:0.9815098792",
+        ),
+        ("five_points", None, "x:0.8000000000 intercept:0.4000000000 mse:0.48000 r2:0.7272727273"),
+        ("house_size", None, "size:174.5928338762 intercept:9934.8534202"),
+        ("houses", None, "sqft:100.00000000 bedrooms:50000.000000 age:0.000000 intercept:0.000000"),
+        ("marks", "hours", "hours:5.5454545455 intercept:30.4000 mse:0.9854545455 r2:0.9961307686"),
+        ("marks", None, "hours:4.7984988453 attendance:0.1645496536 intercept:21.9202078522"),
+        ("outlier", None, "x:50.9986859"),
+        ("diabetes", "bmi", "bmi:10.2331 intercept:-117.7734 r2:0.3439"),
+    ],
+)
+def test_worked_least_squares(name, features, figures):
+    whole = ("train.solver=exact", "split.test=0", "split.validation=0")
+    assert_figures(worked(name, *whole, {"data.features": features}), figures)
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "expected", "note"),
+    [
+        ("house_size", {"size": 1700}, "306742.67101", ""),
+        ("houses", {"sqft": 1200, "bedrooms": 3, "age": 8}, "270000.00000", ""),
+        ("marks", {"hours": 5.5}, "60.900", ""),
+        ("marks", {"hours": 40}, "252.218", "extrapolation: hours was 1 to 10 in training"),
+    ],
+)
+def test_worked_predictions(name, row, expected, note):
+    model = worked(name, "train.solver=exact", {"data.features": list(row)}).model
+    assert (model.predict(row)[0], model.notes(row)) == (printed(expected), [note])
+
+
+@pytest.mark.parametrize("compile", [False, True])
+def test_worked_descent(root, compile):
+    exam = worked(
+        "exam", *TEXTBOOK, "train.lr=0.01", "train.epochs=100", {"train.compile": compile}
+    )
+    assert_figures(exam, "hours:12.7379522545 intercept:7.0390667909")
+    assert not exam.training["converged"] and "Not converged" in exam.summary()
+    textbook = linreg_torch.train(root / "configs/textbook.yaml", {"train.compile": compile})
+    assert_figures(textbook, "x:0.8015522329 intercept:0.3943959466")
+
+
+@pytest.mark.parametrize(
+    ("name", "lr", "limit", "column"),
+    [("exam", 1.0, "0.0371886544", "hours"), ("houses", 0.00001, "2.9629387e-07", "sqft")],
+)
+def test_worked_divergence(name, lr, limit, column):
+    with pytest.raises(DivergedError) as error:
+        worked(name, *TEXTBOOK, f"train.lr={lr}", "train.epochs=1000")
+    run = error.value.run
+    assert (run.training["lr_limit"], run.findings[0].columns) == (printed(limit), [column])
+    assert run.training["epochs"] < 5
+
+
+def test_ex1data1_by_descent(reference):
+    overrides = (*TEXTBOOK, "train.solver=descent", "train.lr=0.005", "train.epochs=1500")
+    run = linreg_torch.fit(reference / "tables/ex1data1.txt", "column_2", *overrides, out=False)
+    assert_figures(run, "intercept:-3.6303 column_1:1.1664")
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "overrides", "figures"),
+    [
+        ("ex1data1.txt", "column_2", "", "intercept:-3.895781 column_1:1.193034"),
+        ("Advertising.csv", "Sales", "", "intercept:2.938889 TV:0.045765 Radio:0.188530 r2:0.8972"),
+        ("Auto.csv", "mpg", "data.features=horsepower", "intercept:39.935861 horsepower:-0.157845"),
+        ("mtcars.csv", "mpg", "data.features=wt,hp", "intercept:37.22727 wt:-3.87783 hp:-0.03177"),
+        ("insurance.csv", "charges", "", "intercept:-11938.5 smoker=yes:23848.5 r2:0.7509"),
+        ("winequality-red.csv", "quality", "", "alcohol:0.276198 r2:0.360552"),
+        ("Concrete_Data.csv", "Concrete compressive strength(MPa, megapascals)", "", "r2:0.615520"),
+        (
+            "AirQualityUCI.csv",
+            "C6H6(GT)",
+            "data.features=CO(GT),T,RH data.na_values=-200",
+            "intercept:-3.123340 CO(GT):4.796541 T:0.152501 RH:0.009658",
+        ),
+    ],
+)
+def test_real_tables(reference, file, target, overrides, figures):
+    run = linreg_torch.fit(reference / "tables" / file, target, *overrides.split(), out=False)
+    assert_figures(run, figures)
+
+
+def test_an_undeclared_missing_code_stops_the_fit(reference):
+    with pytest.raises(InputError, match="data.na_values=-200"):
+        linreg_torch.fit(reference / "tables/AirQualityUCI.csv", "C6H6(GT)")
+
+
+@pytest.mark.parametrize(
+    ("file", "target"),
+    [
+        ("Advertising.csv", "Sales"),
+        ("Credit.csv", "Balance"),
+        ("mtcars.csv", "mpg"),
+        ("insurance.csv", "charges"),
+        ("housing.csv", "median_house_value"),
+        ("ames_train.csv", "SalePrice"),
+        ("Auto.csv", "mpg"),
+        ("diabetes.data", "Y"),
+        ("winequality-red.csv", "quality"),
+    ],
+)
+def test_default_descent_reaches_the_optimum_of_real_tables(reference, file, target):
+    config = {"data": {"path": reference / "tables" / file, "target": target}}
+    descent = linreg_torch.train(config, out=False)
+    exact = linreg_torch.train(config, "train.solver=exact", out=False)
+    assert descent.metrics["train"]["mse"] <= 1.00001 * exact.metrics["train"]["mse"]
+    for part in ("validation", "test"):
+        for x, _, _ in exact.dataset.rows(part).blocks():
+            apart = descent.model.line.predict(x) - exact.model.line.predict(x)
+            assert np.sqrt(np.mean(apart**2)) < 0.01 * exact.metrics[part]["rmse"]
