@@ -1,6 +1,7 @@
 """The `linreg` command. Each command imports what it needs, so that help is instant."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -85,8 +86,7 @@ def predict(
     if out:
         write_atomically(out, content)
     else:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+        _say(content)
     for remark in remarks:
         _tell(remark)
 
@@ -98,7 +98,7 @@ def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = STAR
         raise InputError(f"{path} exists already. Name another file: linreg init other.yaml")
     with path.open("xb") as file:
         file.write((Path(__file__).parent / "runs" / "starter.yaml").read_bytes())
-    print(f"Wrote {path}. Run it with: linreg train {shell_word(path.as_posix())}")
+    _say(f"Wrote {path}. Run it with: linreg train {shell_word(path.as_posix())}")
 
 
 def _run(config: "Config", out: Path | None, overwrite: bool) -> None:
@@ -107,14 +107,25 @@ def _run(config: "Config", out: Path | None, overwrite: bool) -> None:
 
     run = execute(config, out=out or True, overwrite=overwrite, progress=True, tell=_tell)
     if run.saved:
-        print(f"{describe(run.result, run.saved)}\n", flush=True)
+        _say(f"{describe(run.result, run.saved)}\n")
     for finding in run.findings:
         _tell(f"{finding}\n")
     folder = Path(run.folder or "").as_posix()
-    print(f"Run folder: {printable(folder)}")
-    print(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
+    _say(f"Run folder: {printable(folder)}")
+    _say(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
     if not run.saved:
         raise typer.Exit(DIVERGED)
+
+
+def _say(result: str | bytes) -> None:
+    try:
+        if isinstance(result, bytes):
+            sys.stdout.buffer.write(result)
+        else:
+            print(result)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has seen enough: that is no failure
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _tell(text: str) -> None:

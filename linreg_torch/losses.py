@@ -55,4 +55,4 @@ def mean_loss(loss: Loss, error: Tensor, row_weight: Tensor | None = None) -> Te
 
 
 def as_columns(values: Tensor) -> Tensor:
-    return values.unsqueeze(1) if values.ndim == 1 else values
+    return values if values.ndim == 2 else values.reshape(len(values) if values.ndim else 1, -1)

@@ -3,6 +3,7 @@
 import difflib
 import reprlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import numpy as np
@@ -42,11 +43,21 @@ class Settings(BaseModel):
         return {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
 
 
+def _number(value: Any) -> Any:
+    """A number in quotes is still that number."""
+    with suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
+
+
 def _whole(value: Any) -> Any:
+    value = _number(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _lower(value: Any) -> Any:
+    if isinstance(value, type) or type(value).__name__ in ("device", "dtype"):  # torch's or NumPy's
+        value = getattr(value, "__name__", str(value)).removeprefix("torch.")
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -66,10 +77,13 @@ def _texts(value: Any) -> Any:
 AnyCase = BeforeValidator(_lower)
 Auto = Literal["auto"]
 Flag = Annotated[bool, Field(strict=False)]  # YAML 1.2 leaves yes and no as text
+Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
+Rate = Annotated[float, Field(gt=0, le=1e30), BeforeValidator(_number)]  # float32 must hold it
+Number = Annotated[float, BeforeValidator(_number)]
+NotNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
+Fraction = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_number)]
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[str], BeforeValidator(_texts)]
 Counts = Annotated[list[Annotated[int, Field(ge=1, strict=False)]], BeforeValidator(_texts)]

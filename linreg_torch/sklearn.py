@@ -99,9 +99,7 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if outcome.finding and options.epochs == "auto":
             warnings.warn(_in_python(str(outcome.finding)), ConvergenceWarning, stacklevel=2)
 
-        # Raw descent from zero finds the smallest coefficients by itself.
-        raw = options.scaling == "none"
-        line = outcome.line if raw else problem.optimum.minimum_norm(outcome.line)
+        line = problem.optimum.minimum_norm(outcome.line) if problem.is_solved else outcome.line
         self.coef_ = line.coefficients if y.ndim > 1 else line.coefficients[0]
         self.intercept_ = line.intercept if y.ndim > 1 else line.intercept[0]
         self.module_ = line.module(model.intercept).to(getattr(torch, X.dtype.name))
@@ -122,8 +120,6 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         given = self.get_params()
         if not isinstance(self.random_state, int | np.integer):
             given["random_state"] = check_random_state(self.random_state).randint(2**31 - 1)
-        given["device"] = str(self.device)
-        given["dtype"] = getattr(self.dtype, "__name__", str(self.dtype)).removeprefix("torch.")
         groups = []
         for group in (MachineOptions, ModelOptions, DescentOptions):
             values = {key: given[_ARGUMENT_OF.get(key, key)] for key in group.model_fields}

@@ -19,6 +19,10 @@ class Learner:
     optimizer: optim.Optimizer
     backward: Backward
 
+    @property
+    def lr(self) -> float:
+        return float(self.optimizer.param_groups[0]["lr"])
+
     def step(self, loss: Loss, batch: Batch) -> Tensor:
         self.model.zero_grad()  # autograd adds to .grad, so clear the last batch's
         value = self.backward(self.model, loss, *batch)

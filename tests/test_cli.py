@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -151,3 +153,44 @@ def test_help_exact_fits_and_predictions_never_load_torch(write):
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
         assert "typer" in modules and "torch" not in modules
+
+
+def test_an_interrupted_overwrite_leaves_the_old_run(fit, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    fit("--out", "run")
+    before = contents("run")
+    monkeypatch.setattr("linreg_torch.training.Learner.step", interrupt)
+    assert fit(*TEXTBOOK, "--out", "run", "--overwrite").code == 130
+    assert contents("run") == before
+
+
+def test_a_closed_pipe_is_not_taken_for_divergence(write):
+    command = [sys.executable, "-m", "linreg_torch", "fit", write(EXAM), "--target", "score"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,y\ncm,kg\n1,2\n2,4\n4,8\n",
+        "x,y\n1,2\n[x],3\n2,4\n4,8\n",
+        'x,y\n1,2\n"no, sorry",3\n2,4\n4,8\n',
+        "x,y\n1,2\n2,4\n4,8\nend of file\n",
+        "who,x,y\na,1,2\nb,2,4\nc,4,8\nTotal,1,14\n",
+        "Taken in May, by hand\n1,2,2\n2,2,4\n4,2,8\n",
+    ],
+)
+def test_the_suggested_override_works_when_pasted(linreg, write, content):
+    command = ["fit", write(content), "--target", "y" if "y\n" in content else "column_3"]
+    fix = re.search(r"'data\.\w+=.*'|data\.\w+=\S+", linreg(*command).err)[0]
+    assert "+ 2 * " in linreg(*command, *shlex.split(fix)).out
+
+
+def test_reading_keys_apply_to_a_typed_row(fit, linreg):
+    fit("--out", "run")
+    assert "data.decimal=comma" in linreg("predict", "run", "hours=3,000").err
+    assert "53.39189" in linreg("predict", "run", "hours=3,000", "data.decimal=comma").out

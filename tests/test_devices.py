@@ -6,6 +6,7 @@ import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.data.rows import Rows
 from linreg_torch.devices import choose_device
+from linreg_torch.fitting import descent
 from linreg_torch.fitting.runners import PlainRunner
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
 from linreg_torch.solvers.plan import make_plan
@@ -84,3 +85,20 @@ def test_gpu_gives_the_cpu_answer(homes, device, optimizer):
     assert ours.training["device"] == device
     assert ours.training["max_gradient_difference"] < 1e-5
     np.testing.assert_allclose(ours.predict(homes), cpu.predict(homes), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "batch_size", "wanted"),
+    [(500, "full", False), (100_000, 32, False), (100_000, 4096, True)],
+)
+def test_auto_wants_a_gpu_only_for_large_tables_in_large_batches(
+    monkeypatch, rows, batch_size, wanted
+):
+    asked = []
+    monkeypatch.setattr(
+        descent, "choose_device", lambda *a: asked.append(a[2]) or torch.device("cpu")
+    )
+    problem = Problem(Rows.of(np.zeros((rows, 100), np.float32), np.zeros(rows)), [])
+    options = DescentOptions(scaling="none", lr=0.1, batch_size=batch_size)
+    descent.Descent(problem, options, MachineOptions())
+    assert asked == [wanted]

@@ -21,13 +21,14 @@ def readme(root, tmp_path):
 
 
 def test_readme_output_is_real(readme, linreg):
-    def words(text):
-        return [float(w) if re.fullmatch(r"[\d.]+", w) else w for w in text.split()]
-
-    printed = words(linreg("train", "configs/diabetes.yaml").out)
-    head, tail = map(words, blocks(readme, "text")[0].split("..."))
-    assert printed[: len(head)] == pytest.approx(head, rel=1e-2)
-    assert printed[printed.index("rows") :][: len(tail)] == pytest.approx(tail, rel=1e-2)
+    printed = linreg("train", "configs/diabetes.yaml").out.split()
+    head, tail = map(str.split, blocks(readme, "text")[0].split("..."))
+    pairs = [
+        *zip(head, printed, strict=False),
+        *zip(tail, printed[printed.index("rows") :], strict=False),
+    ]
+    for shown, real in pairs:  # float32 rounds differently from one processor to the next
+        assert shown == real or float(shown) == pytest.approx(float(real), rel=1e-2)
 
 
 def test_readme_commands(readme, linreg):

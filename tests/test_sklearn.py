@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,11 +38,14 @@ def test_several_weighted_outputs_of_different_scales_reach_least_squares(rows):
     np.testing.assert_allclose(model.module_(torch.tensor(x)).detach(), model.predict(x))
 
 
-def test_redundant_columns_get_the_smallest_coefficients(rows):
+@pytest.mark.parametrize("scaling", ["auto", "none"])
+def test_redundant_columns_get_the_smallest_coefficients(rows, scaling):
     x, y = rows
-    x = np.c_[x, 3 * x[:, 0]]
+    x = np.c_[x, 3 * x[:, 0], np.ones(200)]
     expected = np.linalg.pinv(x - x.mean(0)) @ y
-    np.testing.assert_allclose(DescentRegressor().fit(x, y).coef_, expected, atol=1e-3)
+    np.testing.assert_allclose(
+        DescentRegressor(scaling=scaling).fit(x, y).coef_, expected, atol=1e-3
+    )
 
 
 def test_tensors_frames_and_layouts_give_one_answer_and_stay_unchanged(rows):
@@ -70,7 +75,7 @@ def test_a_value_that_is_not_finite_is_named_not_taken_for_divergence(rows, sett
         DescentRegressor(**settings).fit(x, y)
 
 
-@pytest.mark.parametrize(("lr", "epochs"), [(50, 1), (0.95, 40)])
+@pytest.mark.parametrize(("lr", "epochs"), [(50, 1), (0.95, 40), (0.91, 100)])
 def test_divergence_raises_though_every_setting_was_given(rows, lr, epochs):
     model = DescentRegressor(scaling="none", batch_size="full", lr=lr, epochs=epochs)
     with pytest.raises(DivergedError, match="the stable limit .* Use lr=auto"):
@@ -82,3 +87,23 @@ def test_stopping_short_warns_and_a_bad_argument_is_named(rows):
         DescentRegressor(max_epochs=1).fit(*rows)
     with pytest.raises(InputError, match="fit_intercept is 'maybe'. It must be true or false"):
         DescentRegressor(fit_intercept="maybe").fit(*rows)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_a_row_of_weight_zero_may_hold_anything(rows, optimizer):
+    x, y = rows
+    weight = np.arange(200) > 0
+    expected = DescentRegressor(optimizer=optimizer, gradients="manual").fit(x, y, weight)
+    x[0, 0], y[0] = 1e20, 1e7
+    model = DescentRegressor(optimizer=optimizer, gradients="manual").fit(x, y, weight)
+    assert (model.lr_, *model.coef_) == pytest.approx((expected.lr_, *expected.coef_), rel=1e-4)
+
+
+def test_a_wide_table_needs_no_square_matrix():
+    x = np.random.default_rng(0).normal(size=(20, 4000))
+    DescentRegressor().fit(x[:, :3], x[:, 0])  # imports
+    tracemalloc.start()
+    model = DescentRegressor().fit(x, x[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * x.nbytes and model.score(x, x[:, 0]) > 1 - 1e-9

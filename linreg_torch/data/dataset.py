@@ -23,7 +23,7 @@ class Dataset:
             raise InputError(f"{table.source} has no rows.")
         self.name, self.target, self.truth = table.source, source.target, source.truth
         self.selection = select(table, source.target, data, intercept)
-        self.decimal_commas = "comma" in table.decimal_marks
+        self.decimal_commas = "comma" in table.proved_decimal_marks
         used = len(self.selection.y)
         self.split = Split.of(used, split.validation, split.test, seed, split.shuffle)
         self.counts = {"read": len(table), "dropped": len(table) - used, **self.split.sizes}
@@ -38,8 +38,9 @@ class Dataset:
             self._weighted_training_columns(), self.selection.text_missing, intercept
         )
         self.width = len(self.encoder.terms)
-        single = any(table.columns[name].dtype == pl.Float32 for name in self.selection.features)
-        self.precision = float(np.finfo(np.float32 if single else np.float64).eps)
+        single = {name for name, cells in table.columns.items() if cells.dtype == pl.Float32}
+        kinds = (np.float32 if term in single else np.float64 for term in self.encoder.terms)
+        self.precision = np.array([np.finfo(kind).eps for kind in kinds], float)
 
     def rows(self, part: str) -> Rows:
         def blocks() -> Iterator[Block]:

@@ -3,51 +3,46 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from linreg_torch.data.files import read_text
-from linreg_torch.data.layout import Layout, find_layout, records
-from linreg_torch.data.options import ReadOptions
-from linreg_torch.data.table import Table, unique_names
+from linreg_torch.data.layout import Layout, find_layout, is_empty, records
+from linreg_torch.data.options import ReadOptions, list_override
+from linreg_torch.data.table import Table, column_names
 from linreg_torch.errors import InputError, counted
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
+def read_delimited(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> Table:
+    """`wanted` names the columns that a model needs. Each row then counts, even an empty one."""
     text = read_text(path, options.encoding)
     try:
-        layout = find_layout(text, options)
+        layout = find_layout(text, options, wanted)
         above = re.match(rf"(?:[^\n]*\n){{{layout.first_line - 1}}}", text)
         text = text[above.end() if above else 0 :].rstrip("\n")
-        cells, lines = _read_regular(text, layout, options) or _read_tidied(text, layout, options)
+        read = _read_regular(text, layout, options)
+        cells, lines = read or _read_tidied(text, layout, options, keep_empty=bool(wanted))
     except InputError as error:
         raise InputError(f"{path.name}, {error}") from None
 
-    header = layout.header or [""] * layout.width
-    names = unique_names(path.name, header)
-    unnamed = {name for name, given in zip(names, header, strict=True) if not given.strip()}
+    names, unnamed = column_names(path.name, layout.header or [""] * layout.width)
+    notes = []
+    if layout.skipped_lines:
+        notes.append(f"Skipped {counted(layout.skipped_lines, 'line')} above the table.")
+    if not layout.header:
+        unnamed = frozenset()
+        notes.append("Found no header, so the columns are column_1, column_2, ...")
     columns = {
         name: column
         for name, column in zip(names, cells, strict=True)
         if name not in unnamed or (column.str.strip_chars() != "").any()
     }
-    notes = []
-    if layout.skipped_lines:
-        notes.append(f"Skipped {counted(layout.skipped_lines, 'line')} above the table.")
-    if not layout.header:  # empty columns have gone, so they do not shift the numbering
-        columns = {f"column_{i}": column for i, column in enumerate(columns.values(), 1)}
-        notes.append("Found no header, so the columns are column_1, column_2, ...")
+    has_header = bool(layout.header)
     return Table(
-        path.name,
-        columns,
-        lines,
-        options,
-        layout.separator,
-        unnamed=frozenset(unnamed if layout.header else ()),
-        has_header=bool(layout.header),
-        notes=notes,
+        path.name, columns, lines, options, layout.separator, unnamed, has_header, notes=notes
     )
 
 
@@ -80,19 +75,21 @@ def _read_regular(
 
 
 def _read_tidied(
-    text: str, layout: Layout, options: ReadOptions
+    text: str, layout: Layout, options: ReadOptions, keep_empty: bool
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """Go through the records one by one. polars would pad a short row and so shift its cells."""
     tidy, lines, width = io.StringIO(), [], layout.width
     writer = csv.writer(tidy, lineterminator="\n")
     needed = max(i for i, name in enumerate(layout.header or ["?"] * width, 1) if name.strip())
     for line, cells in records(text, layout.separator, options, layout.first_line):
-        if len(cells) < needed or any(cell.strip() for cell in cells[width:]):
-            dropped = ",".join(map(str, [*options.drop_lines, line]))
+        if is_empty(cells):
+            if not keep_empty or max(len(cells), 1) < needed:
+                continue
+        elif len(cells) < needed or not is_empty(cells[width:]):
             raise InputError(
                 f"line {line}: found {counted(len(cells), 'cell')}, but the table has "
                 f"{counted(needed, 'column')} separated by {layout.separator!r}. Fix the line, or "
-                f"leave it out with data.drop_lines={dropped}"
+                f"leave it out with {list_override('drop_lines', options.drop_lines, line)}"
             )
         if any(cell.count("\n") and cell.count(layout.separator) >= width > 1 for cell in cells):
             raise InputError(f"line {line}: a quote left open has swallowed the lines after it.")

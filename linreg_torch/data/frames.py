@@ -1,8 +1,7 @@
 """Turn the tables that Python code holds into our own."""
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,16 @@ import polars as pl
 
 from linreg_torch.data.delimited import read_delimited
 from linreg_torch.data.options import ReadOptions
-from linreg_torch.data.table import Table, unique_names
+from linreg_torch.data.table import Table, column_names
 from linreg_torch.errors import InputError
 
 
-def as_table(given: Any, options: ReadOptions, source: str = "the table") -> Table:
+def as_table(
+    given: Any, options: ReadOptions, source: str = "the table", wanted: Sequence[str] = ()
+) -> Table:
     """From a path, a pandas or polars DataFrame, a dict of columns, or one or more row dicts."""
     if isinstance(given, str | os.PathLike):
-        return read_delimited(Path(given).expanduser(), options)
+        return read_delimited(Path(given).expanduser(), options, wanted)
     if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
         keys = dict.fromkeys(key for row in given for key in row)
         given = {key: [row.get(key) for row in given] for key in keys}
@@ -33,16 +34,16 @@ def as_table(given: Any, options: ReadOptions, source: str = "the table") -> Tab
         )
     header, columns = [], []
     for name, values in given.items():
-        header.append(re.sub(r"^Unnamed: \d+$", "", str(name)))  # pandas' word for a blank name
+        header.append(str(name))
         columns.append(_series(str(name), values))
     if len(lengths := {len(column) for column in columns}) != 1:
         raise InputError(f"The columns of {source} must have one length, not {sorted(lengths)}.")
 
-    names, lines = unique_names(source, header), np.arange(1, len(columns[0]) + 1)
+    names, unnamed = column_names(source, header)
+    lines = np.arange(1, len(columns[0]) + 1)
     if options.drop_lines:
         kept = ~np.isin(lines, options.drop_lines)
         columns, lines = [column.filter(kept) for column in columns], lines[kept]
-    unnamed = frozenset(name for name, given in zip(names, header, strict=True) if not given)
     return Table(source, dict(zip(names, columns, strict=True)), lines, options, unnamed=unnamed)
 
 

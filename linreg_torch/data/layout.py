@@ -3,17 +3,19 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
 from linreg_torch.data.numbers import ALWAYS_MISSING, SOMETIMES_MISSING, looks_numeric
-from linreg_torch.data.options import ReadOptions
+from linreg_torch.data.options import ReadOptions, list_override
+from linreg_torch.data.table import name_key
 from linreg_torch.errors import InputError
 
 SEPARATORS = "\t;|, "  # the first wins a tie: commas and spaces also turn up inside cells
+NO_SEPARATOR = "\x1f"  # for a file of one column
 SAMPLE_RECORDS = 100
 
 Record = tuple[int, list[str]]  # the line on which it starts, and its cells
@@ -31,7 +33,7 @@ class Layout:
 def records(
     text: str, separator: str, options: ReadOptions, first_line: int = 1
 ) -> Iterator[Record]:
-    """The records that hold anything. Quoted cells may span lines."""
+    """Quoted cells may span lines."""
     lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
     if separator == " ":  # aligned columns, padded with any run of blanks
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
@@ -39,46 +41,80 @@ def records(
     line, dropped = first_line, set(options.drop_lines)
     try:
         for cells in reader:
-            if line not in dropped and any(cell.strip() for cell in cells):
+            if line not in dropped:
                 yield line, cells
             line = first_line + reader.line_num
     except csv.Error as error:
         raise InputError(f"line {line}: {error}. Look there for a quote left open.") from None
 
 
-def find_layout(text: str, options: ReadOptions) -> Layout:
-    declared = re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE)
-    candidates = declared[1] if declared else SEPARATORS
-    candidates = candidates if options.separator == "auto" else options.separator
-    samples = {
-        separator: _sample(text, separator, options, bool(declared)) for separator in candidates
-    }
-    separator = max(samples, key=lambda each: _regularity(samples[each]))
-    if len(candidates) > 1 and _regularity(samples[separator]) < 0.5:
-        separator = ","  # one column, or too ragged to tell
-    if not (sample := samples[separator]):
-        raise InputError("there are no rows.")
+def is_empty(cells: list[str]) -> bool:
+    return not any(cell.strip() for cell in cells)
 
+
+def find_layout(text: str, options: ReadOptions, wanted: Sequence[str]) -> Layout:
+    separator, sample = _separator_and_sample(text, options, wanted)
+    if not sample:
+        raise InputError("there are no rows.")
     width = _usual_width(sample)
-    body = [cells for _, cells in sample if len(cells) == width]
-    filled = max(max(i for i, cell in enumerate(cells, 1) if cell.strip()) for cells in body)
-    start = next(i for i, (_, cells) in enumerate(sample) if not _is_title(cells, filled, body))
-    # R leaves the row names' column out of the header.
-    if start and len(sample[start - 1][1]) == width - 1 > 1 and not _holds_names(sample[start:]):
-        start -= 1
-        sample[start][1].insert(0, "")
+    if separator == " ":  # NumPy writes its header as a comment
+        sample = [(n, c[1:] if c[0] == "#" and len(c) == width + 1 else c) for n, c in sample]
+    start = _first_record(sample, separator, options)
     (line, first), rest = sample[start], sample[start + 1 :]
-    has_header = _holds_names(sample[start:]) if options.header == "auto" else options.header
+    has_header = options.header
+    if has_header == "auto":
+        named = wanted and {*map(name_key, wanted)} <= {*map(name_key, first)}
+        has_header = bool(named) or _holds_names(sample[start:])
     if not has_header:
         return Layout(separator, None, width, line, start)
     if not rest:
         raise InputError("there is a header, but no row under it.")
     width = max(width, len(first))
-    return Layout(separator, first + [""] * (width - len(first)), width, rest[0][0], start)
+    below = line + 1 + sum(cell.count("\n") for cell in first)
+    return Layout(separator, first + [""] * (width - len(first)), width, below, start)
 
 
-def _sample(text: str, separator: str, options: ReadOptions, skip_first: bool) -> list[Record]:
-    return list(islice(records(text, separator, options), skip_first, SAMPLE_RECORDS))
+def _separator_and_sample(
+    text: str, options: ReadOptions, wanted: Sequence[str]
+) -> tuple[str, list[Record]]:
+    declared = re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE)
+
+    def sample(separator: str) -> list[Record]:
+        filled = (record for record in records(text, separator, options) if not is_empty(record[1]))
+        return list(islice(filled, bool(declared), SAMPLE_RECORDS))
+
+    if options.separator != "auto":
+        separator = options.separator
+    elif declared:
+        separator = declared[1]
+    elif len(wanted) == 1 and name_key(text[: text.find("\n")].strip('"')) == name_key(wanted[0]):
+        separator = NO_SEPARATOR
+    else:
+        regularity = {separator: _regularity(sample(separator)) for separator in SEPARATORS}
+        separator = max(regularity, key=regularity.__getitem__)
+        separator = separator if regularity[separator] >= 0.5 else ","  # one column, or ragged
+    return separator, sample(separator)
+
+
+def _first_record(sample: list[Record], separator: str, options: ReadOptions) -> int:
+    """The place in `sample` of the table's first record, below any titles."""
+    width = _usual_width(sample)
+    body = [cells for _, cells in sample if len(cells) == width]
+    filled = max(max(i for i, cell in enumerate(cells, 1) if cell.strip()) for cells in body)
+    start = next(i for i, (_, cells) in enumerate(sample) if not _is_title(cells, filled, body))
+    if not start or options.header is False or _holds_names(sample[start:]):
+        return start
+    line, above = sample[start - 1]
+    if len(above) < 2 or set(_kinds(above)) != {"word"} or above[0].startswith("#"):
+        return start
+    if len(above) == width - 1 and separator in " \t":  # R gives its row names no heading
+        above.insert(0, "")
+        return start - 1
+    raise InputError(
+        f"line {line}: found {len(above)} names, but the rows below have {width} cells separated "
+        f"by {separator!r}. Look for that mark inside numbers. If this line is only a title, use "
+        f"{list_override('drop_lines', options.drop_lines, line)}"
+    )
 
 
 def _usual_width(sample: list[Record]) -> int:
@@ -95,7 +131,7 @@ def _regularity(sample: list[Record]) -> float:
 
 def _is_title(cells: list[str], filled: int, body: list[list[str]]) -> bool:
     """Too short for the table, or one phrase that a spreadsheet padded with separators."""
-    if len(cells) < filled or (cells[0].startswith("# ") and cells not in body):
+    if len(cells) < filled or (cells[0].split()[:1] == ["#"] and cells not in body):
         return True
     words = [i for i, cell in enumerate(cells) if cell.strip()]
     is_phrase = len(words) == 1 and _kinds([cells[words[0]]]) == ["word"]

@@ -22,6 +22,7 @@ def _pattern(decimal: str) -> str:
 
 def _bare(cells: pl.Series) -> pl.Series:
     """Lower-case cells without currency or percent signs, and with a plain minus."""
+    cells = cells.str.replace(r"^[$€£¥₹]\s*-$|^-\s*[$€£¥₹]$", "0")  # an accountant's zero
     cells = cells.str.to_lowercase().str.replace_all(_SIGNS, "").str.replace("\u2212", "-")
     return cells.str.replace(r"^\((.*)\)$", "-$1").replace({"true": "1", "false": "0"})
 

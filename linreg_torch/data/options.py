@@ -1,9 +1,13 @@
 """The settings that say which rows and columns to use."""
 
+import json
+import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from linreg_torch.errors import shell_word
 from linreg_torch.settings import (
     AnyCase,
     Auto,
@@ -12,6 +16,7 @@ from linreg_torch.settings import (
     Flag,
     Fraction,
     NotNegative,
+    Number,
     Settings,
     Text,
     Texts,
@@ -47,7 +52,7 @@ class SyntheticOptions(Settings):
     rows: Count = setting(1000, "a whole number above 0")
     features: Count = setting(5, "a whole number above 0")
     noise: NotNegative = setting(1.0, "a number, 0 or more")
-    curvature: float = setting(0.0, "a number")
+    curvature: Number = setting(0.0, "a number")
     outliers: Fraction = setting(0.0, "a share of the rows, at least 0 and below 1")
     correlation: Fraction = setting(0.0, "at least 0 and below 1")
 
@@ -75,3 +80,10 @@ class SplitOptions(Settings):
     validation: Fraction | Auto = setting("auto", "a share of the rows, such as 0.1, or auto")
     test: Fraction | Auto = setting("auto", "a share of the rows, such as 0.2, or auto")
     shuffle: Flag = setting(True, "true or false")
+
+
+def list_override(key: str, present: Sequence[object], more: object) -> str:
+    """The override that adds `more` to a list under `data:`, ready to paste."""
+    items = [str(item) for item in (*present, more)]
+    is_plain = not any(re.search(r"""[,\[\]'"]|^null$""", item) for item in items)
+    return shell_word(f"data.{key}={','.join(items) if is_plain else json.dumps(items)}")

@@ -15,6 +15,10 @@ class Block(NamedTuple):
     y: np.ndarray  # (n, k)
     weight: np.ndarray | None  # (n,)
 
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.x)) if self.weight is None else self.weight
+
     def take(self, rows: slice | np.ndarray) -> "Block":
         return Block(self.x[rows], self.y[rows], None if self.weight is None else self.weight[rows])
 
@@ -25,7 +29,7 @@ class Rows:
     n_features: int
     n_outputs: int
     blocks: Callable[[], Iterator[Block]]
-    precision: float  # relative rounding of the values as they were given
+    precision: np.ndarray  # (d,)  relative rounding of each column as it was given
     whole: Block | None = None  # all the rows, if they already lie in memory as one array
 
     @classmethod
@@ -37,7 +41,7 @@ class Rows:
         def blocks() -> Iterator[Block]:
             return map(whole.take, block_slices(count, n_features))
 
-        precision = float(np.finfo(x.dtype).eps)
+        precision = np.full(n_features, np.finfo(x.dtype).eps, float)
         return cls(count, n_features, whole.y.shape[1], blocks, precision, whole)
 
 

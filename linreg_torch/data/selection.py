@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.data.encoding import Column, Columns, is_missing, take
-from linreg_torch.data.options import DataOptions
+from linreg_torch.data.options import DataOptions, list_override
 from linreg_torch.data.table import Labels, Table
 from linreg_torch.errors import InputError, counted, listing
 
 MANY_LEVELS, FEW_ROWS_PER_LEVEL = 20, 5
-COUNTER_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|no\.?|nr|row|rownames|obs)|#)|.*[a-z]I[dD]")
+ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+COUNTER_NAME = re.compile(r"(?i)(.*[\W_])?(idx|index|no\.?|nr|row|rownames|obs)|#")
 MISSING_CODE = re.compile(r"-?99+|-[1-9]00+")
 FEWEST_CODE_REPEATS = 3
 
@@ -34,13 +35,14 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
             "Regression predicts a number, so choose a numeric column."
         )
     outcomes: Columns = {target: table.numbers(target)}
+    _refuse_total_row(table, target)
     weight = None
     if options.weight is not None:
         name = table.require(options.weight, "data.weight")
         weight = outcomes[name] = _row_weights(table, name)
     features, text_missing = _features(table, list(outcomes), options, intercept, notes)
     for name, column in (outcomes | features).items():
-        if not isinstance(column, Labels) and table.separator:
+        if not isinstance(column, Labels):
             _refuse_missing_codes(table, name, column, options)
     kept = _rows(table, outcomes, features, options.missing, notes)
     if weight is not None and not weight[kept].any():
@@ -50,7 +52,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         table.numbers(target)[kept],
         None if weight is None else weight[kept],
         text_missing,
-        table.notes + notes,
+        list(dict.fromkeys(table.notes + notes)),
     )
 
 
@@ -109,17 +111,33 @@ def _why_unusable(table: Table, name: str, column: Column, intercept: bool) -> s
     if intercept and values.min() == values.max() and not (is_text and missing.any()):
         return "the same in every row"
     if isinstance(column, Labels):
-        levels = len(column.levels)
-        sparse = levels > MANY_LEVELS and len(values) < FEW_ROWS_PER_LEVEL * levels
-        return "names rather than categories" if sparse or levels == len(table) > 2 else None
-    # 1, 2, 3 can be a real feature, such as hours of study, so the name has to agree.
-    unnamed_first = name in table.unnamed and name == next(iter(table.columns))
-    if unnamed_first or COUNTER_NAME.fullmatch(name):
-        distinct_whole = (values % 1 == 0).all() and pl.Series(values).n_unique() == len(values)
-        dense = np.ptp(values) < 2 * len(values)
-        if distinct_whole and (dense or unnamed_first or name.lower() == "id"):
-            return "a row counter"
-    return None
+        sizes = np.bincount(values)
+        sparse = len(sizes) > MANY_LEVELS and len(values) < FEW_ROWS_PER_LEVEL * len(sizes)
+        mostly_unique = 2 * (sizes == 1).sum() > len(values) > 2
+        return "names rather than categories" if sparse or mostly_unique else None
+    return "a row counter" if _is_counter(table, name, values) else None
+
+
+def _is_counter(table: Table, name: str, values: np.ndarray) -> bool:
+    """1, 2, 3 can be a real feature, such as hours of study, so the name has to agree."""
+    is_id, is_unnamed = ID_NAME.fullmatch(name), name in table.unnamed
+    if not (is_id or is_unnamed or COUNTER_NAME.fullmatch(name)) or (values % 1).any():
+        return False
+    if is_unnamed and name == next(iter(table.columns)):
+        return True
+    is_dense = np.ptp(values) < 2 * len(values)
+    return pl.Series(values).n_unique() == len(values) and bool(is_id or is_dense)
+
+
+def _refuse_total_row(table: Table, target: str) -> None:
+    others, last = np.split(table.numbers(target), [-1])
+    cells = [str(column[-1]) for column in table.columns.values()]
+    is_labelled = any(re.match(r"(?i)\s*(grand )?(totals?|sum)\b", cell) for cell in cells)
+    if is_labelled and len(table) > 2 and np.isclose(last[0], np.nansum(others), rtol=1e-3):
+        dropped = list_override("drop_lines", table.options.drop_lines, table.lines[-1])
+        raise InputError(
+            f"{table.place(-1, target)}: this is the total of the rows above. Use {dropped}"
+        )
 
 
 def _refuse_missing_codes(
@@ -138,8 +156,8 @@ def _refuse_missing_codes(
             raise InputError(
                 f"{table.place(int(coded.argmax()), name)}: {spelled} occurs {coded.sum():,} "
                 f"times, far from the other values ({rest.min():g} to {rest.max():g}). If it means "
-                f"missing, use data.na_values={','.join([*options.na_values, spelled])} and if it "
-                f"is real, use data.keep_values={','.join([*options.keep_values, spelled])}"
+                f"missing, use {list_override('na_values', options.na_values, spelled)} and if it "
+                f"is real, use {list_override('keep_values', options.keep_values, spelled)}"
             )
 
 

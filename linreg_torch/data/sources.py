@@ -23,6 +23,7 @@ def open_source(options: DataOptions, seed: int, given: Any = None) -> Source:
     named = [f"data.{key}" for key in SOURCES if getattr(options, key) is not None]
     if given is None and len(named) != 1:
         found = f"It has {' and '.join(named)}" if named else "It has none"
+        found += "" if named else " (from Python, a DataFrame can be given as table=)"
         raise InputError(
             f"The config needs exactly one of data.path, data.builtin and data.synthetic. {found}."
         )

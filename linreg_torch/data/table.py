@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ from linreg_torch.data.numbers import (
     looks_numeric,
     to_numbers,
 )
-from linreg_torch.data.options import ReadOptions
-from linreg_torch.errors import InputError, did_you_mean, listing, shell_word
+from linreg_torch.data.options import ReadOptions, list_override
+from linreg_torch.errors import InputError, did_you_mean, listing
 
 EVIDENCE_ROWS = 1000  # other columns' first rows settle a column that could be read two ways
 
@@ -50,6 +51,7 @@ class Table:
     separator: str | None = None  # None unless the source is a text file
     unnamed: frozenset[str] = frozenset()  # columns whose header cell was blank
     has_header: bool = True
+    for_prediction: bool = False
     may_use_commas: bool = False  # the model was trained on a file with decimal commas
     notes: list[str] = field(default_factory=list)
     _numbers: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
@@ -114,6 +116,13 @@ class Table:
                 index[level_key(level)] = len(levels)
                 levels.append(" ".join(level.split()))
             codes.append(-1 if missing else index[level_key(level)])
+        merged = [
+            f"{level!r} as {levels[code]!r}"
+            for level, code in zip(stripped, codes, strict=True)
+            if code >= 0 and level.split() != levels[code].split()
+        ]
+        if merged:
+            self.notes.append(f"In {name!r}, read {listing(merged, 3)}.")
         coded = cells.replace_strict(spellings, codes, default=-1, return_dtype=pl.Int32)
         return Labels(coded.fill_null(-1).to_numpy(), levels)
 
@@ -128,12 +137,17 @@ class Table:
         return sorted(used)
 
     @cached_property
-    def decimal_marks(self) -> set[str]:
+    def proved_decimal_marks(self) -> set[str]:
         if self.options.decimal != "auto":
             return {self.options.decimal}
         heads = [c.head(EVIDENCE_ROWS) for c in self.columns.values() if c.dtype == pl.String]
-        proved = decimal_marks(pl.concat(heads).str.strip_chars()) if heads else set()
-        return proved or ({"point", "comma"} if self.may_use_commas and self.separator else set())
+        return decimal_marks(pl.concat(heads).str.strip_chars()) if heads else set()
+
+    @property
+    def decimal_marks(self) -> set[str]:
+        """Semicolons are the sign of a country where 1.200 may well be twelve hundred."""
+        in_doubt = self.separator == ";" or (self.may_use_commas and self.separator)
+        return self.proved_decimal_marks or ({"point", "comma"} if in_doubt else set())
 
     def _plain(self, name: str) -> np.ndarray | None:
         """The values, if they are known already or need no more than a cast."""
@@ -194,16 +208,23 @@ class Table:
 
     def _not_a_number(self, name: str, row: int) -> InputError:
         cell = str(self.columns[name][row]).strip()
-        declared = ",".join([*self.options.na_values, cell])
-        override = shell_word(f"data.na_values={declared}") if "," not in cell else "data.na_values"
-        return InputError(
-            f"{self.place(row, name)}: {cell[:60]!r} is not a number. Fix the cell, or declare it "
-            f"missing with {override}"
-        )
+        cells = pl.Series([str(column[row]).strip() for column in self.columns.values()])
+        if len(cells) > 1 and len(self) > 1 and not looks_numeric(cells).any():
+            lines = list_override("drop_lines", self.options.drop_lines, self.lines[row])
+            advice = f"Nor is any other cell there. If it holds units or names, use {lines}"
+        else:
+            missing = list_override("na_values", self.options.na_values, cell)
+            advice = f"Fix the cell, or if it means missing, use {missing}"
+            if not self.for_prediction:
+                advice += " (if the column is a category, list it in data.categorical)"
+        return InputError(f"{self.place(row, name)}: {cell[:60]!r} is not a number. {advice}")
 
 
-def unique_names(source: str, header: Sequence[str]) -> list[str]:
-    names = [" ".join(name.split()) or f"column_{i}" for i, name in enumerate(header, 1)]
+def column_names(source: str, header: Sequence[str]) -> tuple[list[str], frozenset[str]]:
+    """The names, and those of them that stand in for a blank."""
+    given = [" ".join(name.split()) for name in header]
+    blank = [re.fullmatch(r"(Unnamed: [\d.]+)?", name) for name in given]  # as pandas spells it
+    names = [f"column_{i + 1}" if blank[i] else name for i, name in enumerate(given)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has more than one column called {repeated[0]!r}. Rename one.")
-    return names
+    return names, frozenset(compress(names, blank))

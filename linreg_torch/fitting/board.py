@@ -19,6 +19,8 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from linreg_torch.fitting.history import History
+
 SHORT_RUN_STEPS = 1000
 FEWEST_POINTS = 128
 
@@ -35,7 +37,7 @@ def is_logged(step: Any, total_steps: int | None) -> Any:
 
 class Board:
     def __init__(self, folder: Path, copies: list[str]) -> None:
-        self.folder, self.writers = folder, {}
+        self.kept, self.writers = copies[0], {}
         for copy in copies:
             (folder / copy).mkdir(parents=True, exist_ok=True)
             path = folder / copy / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}"
@@ -57,6 +59,16 @@ class Board:
         ]
         self._write(copy, step=step, summary=Summary(value=drawable))
 
+    def step(self, copy: str, step: int, lr: float, norm: float, more: Mapping[str, Any]) -> None:
+        values = {"optimizer/learning_rate": lr, "optimizer/gradient_norm": norm}
+        self.scalars(copy, step, {**values, **more})
+
+    def end_epoch(self, step: int, history: History) -> None:
+        for difference in history.gradient_difference[-1:]:
+            self.scalars(self.kept, step, {"optimizer/gradient_difference": difference})
+        for writer in self.writers.values():
+            writer.flush()
+
     def histogram(self, copy: str, step: int, tag: str, values: np.ndarray) -> None:
         if values.size and math.isfinite(values.sum()):
             self._write(copy, step=step, summary=histogram_pb(tag, values))
@@ -64,17 +76,14 @@ class Board:
     def text(self, tag: str, text: str) -> None:
         # Indented, Markdown shows it as a code block and interprets none of it.
         block = "".join(f"    {line}\n" for line in text.splitlines())
-        self._write(next(iter(self.writers)), summary=text_pb(tag, block))
+        self._write(self.kept, summary=text_pb(tag, block))
 
-    def hparams(self, settings: Mapping[str, Any], metrics: Mapping[str, float | None]) -> None:
+    def hparams(
+        self, trial: str, settings: Mapping[str, Any], metrics: Mapping[str, float | None]
+    ) -> None:
         """One row in the HParams view, for the copy that is kept."""
-        copy = next(iter(self.writers))
-        self._write(copy, summary=hparams_pb(dict(settings), trial_id=self.folder.name))
-        self.scalars(copy, 0, metrics)
-
-    def flush(self) -> None:
-        for writer in self.writers.values():
-            writer.flush()
+        self._write(self.kept, summary=hparams_pb(dict(settings), trial_id=trial))
+        self.scalars(self.kept, 0, metrics)
 
     def _write(self, copy: str, **fields: Any) -> None:
         self.writers[copy].write(Event(wall_time=time.time(), **fields).SerializeToString())

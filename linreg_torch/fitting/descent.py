@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from linreg_torch.devices import choose_device
-from linreg_torch.fitting.board import Board, is_logged
+from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.monitor import Monitor
 from linreg_torch.fitting.runners import CompiledRunner, Trace, make_runners
@@ -44,16 +44,20 @@ class Descent:
         monitor = Monitor(plan, board, exact=self.problem.is_solved or not hand_set)
         parameters = plan.start()
         stopping = Stopping(plan, max(monitor.measure(p)[0] for p in (parameters, 0 * parameters)))
-        for copy in self.copies:
-            monitor.log(copy, 0, parameters, {})
+        monitor.log_start(self.copies, parameters)
 
-        for epoch in range(plan.epochs):
-            parameters, gap, is_last = self._epoch(epoch, monitor, history, stopping)
+        is_last = False
+        while not is_last:
+            rates, logged = plan.rates(history.epochs), monitor.logged_steps(history.epochs)
+            pauses = sorted({*logged, len(rates)})
+            traces = self._epoch(rates, pauses, monitor, history)
+            gap = history.optimum_gap[-1] if monitor.exact else None
+            is_last = stopping.should_stop(history.train_loss[-1], gap)
+            monitor.log_epoch(history, rates, pauses if is_last else logged, traces)
             if on_epoch:
                 on_epoch(history)
-            if is_last:
-                break
 
+        parameters = traces[self.copies[0]].parameters[-1]
         if stopping.diverged(gap):
             history.diverged = True
             return Outcome(None, history, explain_divergence(plan, history.epochs))
@@ -85,40 +89,15 @@ class Descent:
         }
 
     def _epoch(
-        self, epoch: int, monitor: Monitor, history: History, stopping: Stopping
-    ) -> tuple[np.ndarray, float | None, bool]:
-        """Run and record one epoch. Returns the kept weights, their gap, and whether to stop."""
-        plan, rates = self.plan, self.plan.rates(epoch)
-        before, total = epoch * len(rates), None if plan.goal else plan.epochs * len(rates)
-        due = np.zeros(len(rates), bool)
-        if monitor.board:
-            due = is_logged(before + 1 + np.arange(len(rates)), total)
-        pauses = [*(np.flatnonzero(due[:-1]) + 1).tolist(), len(rates)]
-
+        self, rates: np.ndarray, pauses: list[int], monitor: Monitor, history: History
+    ) -> dict[str, Trace]:
+        """Run one epoch, and add it to `history`."""
         traces: dict[str, Trace] = {}
         for runner in self.runners:
-            traces |= runner.epoch(epoch, rates, pauses)
-        history.lr.append(float(rates[0]))
+            traces |= runner.epoch(history.epochs, rates, pauses)
         for copy, trace in traces.items():
             history[copy].add(*monitor.measure(trace.parameters[-1]))
+        history.lr.append(float(rates[0]))
         if (difference := self.runners[-1].gradient_difference) is not None:
             history.gradient_difference.append(difference)
-        gap = history.optimum_gap[-1] if monitor.exact else None
-        is_last = stopping.should_stop(history.train_loss[-1], gap) or epoch + 1 == plan.epochs
-
-        if monitor.board:
-            logged = pauses if due[-1] or is_last else pauses[:-1]
-            for copy, trace in traces.items():
-                for pause, parameters, norm in zip(logged, *trace, strict=False):
-                    more = {
-                        "optimizer/learning_rate": rates[pause - 1],
-                        "optimizer/gradient_norm": norm,
-                    }
-                    monitor.log(copy, before + pause, parameters, more)
-                if logged:
-                    monitor.log_spread(copy, before + pause, parameters)
-            if logged:
-                values = {"optimizer/gradient_difference": difference}
-                monitor.board.scalars(self.copies[0], before + len(rates), values)
-                monitor.board.flush()
-        return traces[self.copies[0]].parameters[-1], gap, is_last
+        return traces

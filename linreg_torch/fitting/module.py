@@ -1,23 +1,25 @@
 """Train any `nn.Module` on any `DataLoader`, with the same loop and the same logs."""
 
 import copy
-import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer, lr_scheduler
 
 from linreg_torch.errors import InputError, TrainingWarning, did_you_mean
-from linreg_torch.fitting.board import Board, is_logged
+from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History
-from linreg_torch.fitting.stopping import EXPLODED
-from linreg_torch.gradients import BACKWARDS, flat_gradient, gradient_difference
-from linreg_torch.losses import LOSSES, Loss, error_of, mean_loss
+from linreg_torch.fitting.module_log import ModuleLog
+from linreg_torch.fitting.stopping import blew_up
+from linreg_torch.gradients import BACKWARDS, gradient_difference
+from linreg_torch.losses import LOSSES, Loss, as_columns, error_of, mean_loss
 from linreg_torch.model import LinearRegression
 from linreg_torch.solvers.options import copy_names
 from linreg_torch.training import Batch, Learner, train_epoch
@@ -45,131 +47,117 @@ def train_module(
     """
     if isinstance(epochs, bool) or not hasattr(epochs, "__index__") or epochs < 1:
         raise InputError(f"epochs is {epochs!r}. It must be a whole number above 0.")
-    learners = _learners(model, optimizer, gradients)
+    chosen_loss = _loss(loss)
+    learners = _learners(model, optimizer, gradients, chosen_loss)
     history = History.of(list(learners))
-    total_steps = epochs * _length(loader) or None
     with Board(Path(log_dir), list(learners)) if log_dir else nullcontext() as board:
-        training = _Training(learners, _loss(loss), scheduler, history, board, total_steps)
-        for _ in range(epochs):
+        log = ModuleLog(board, learners, epochs * _length(loader) or None) if board else None
+        training = _Training(learners, chosen_loss, scheduler, history, log)
+        while history.epochs < epochs and not history.diverged:
             training.epoch(loader, validation)
-            if history.diverged:
-                warnings.warn(
-                    f"Training diverged in epoch {history.epochs}: the loss is "
-                    f"{history.train_loss[-1]:.3g} at lr={history.lr[-1]:g}. Lower the rate, "
-                    "standardise x, and check the data for NaN.",
-                    TrainingWarning,
-                    stacklevel=2,
-                )
-                break
+            at_end = history.epochs == epochs
+            history.diverged = blew_up(history.train_loss[-1], training.start_loss, at_end)
+    if history.diverged:
+        warnings.warn(
+            f"Training diverged in epoch {history.epochs}: the loss is "
+            f"{history.train_loss[-1]:.3g} at lr={history.lr[-1]:g}. Lower the rate, "
+            "standardise x, and check the data for NaN.",
+            TrainingWarning,
+            stacklevel=2,
+        )
     return history
 
 
+@dataclass
 class _Training:
-    def __init__(
-        self,
-        learners: dict[str, Learner],
-        loss: Loss,
-        scheduler: lr_scheduler.LRScheduler | None,
-        history: History,
-        board: Board | None,
-        total_steps: int | None,
-    ) -> None:
-        self.learners, self.loss, self.scheduler = learners, loss, scheduler
-        self.history, self.board, self.total_steps = history, board, total_steps
-        self.kept, *self.twins = learners.values()
-        self.steps, self.first_loss = 0, math.nan
+    learners: dict[str, Learner]  # the first holds the user's own model
+    loss: Loss
+    scheduler: lr_scheduler.LRScheduler | None
+    history: History
+    log: ModuleLog | None
+    start_loss: float = 0.0
 
-    @property
-    def lr(self) -> float:
-        return float(self.kept.optimizer.param_groups[0]["lr"])
-
+    @torch.enable_grad()
     def epoch(self, loader: Iterable[Batch], validation: Iterable[Batch] | None) -> None:
-        history = self.history
-        history.lr.append(self.lr)
+        history, (kept, *twins) = self.history, self.learners.values()
+        history.lr.append(kept.lr)
         train_losses, last_batch = self._steps(loader)
-        difference = None
-        if self.twins:
-            difference = gradient_difference(self.kept.model, self.loss, *last_batch).item()  # type: ignore[arg-type]
-            history.gradient_difference.append(difference)
+        if twins:
+            line = cast(LinearRegression, kept.model)
+            difference = gradient_difference(line, self.loss, *last_batch)
+            history.gradient_difference.append(difference.item())
         for (name, learner), train in zip(self.learners.items(), train_losses, strict=True):
             held_out = None if validation is None else self._evaluate(learner.model, validation)
             history[name].add(train, held_out)
-            if self.board:
-                values = {"loss/train": train, "loss/validation": held_out}
-                self.board.scalars(
-                    name, self.steps, values | {"optimizer/gradient_difference": difference}
-                )
-                weights = torch.cat([p.detach().flatten() for p in learner.model.parameters()])
-                self.board.histogram(
-                    name, self.steps, "weights/all", weights.cpu().double().numpy()
-                )
-                self.board.flush()
-        history.diverged = not train_losses[0] <= EXPLODED * self.first_loss
+        if self.log:
+            self.log.after_epoch(history)
 
         if isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau):
             self._reschedule((history.validation_loss or history.train_loss)[-1])
         elif not isinstance(self.scheduler, PER_BATCH_SCHEDULERS):
             self._reschedule()
 
-    @torch.enable_grad()
     def _steps(self, loader: Iterable[Batch]) -> tuple[list[float], Batch]:
         """Each copy's mean loss over one epoch, and the last batch."""
         learners = list(self.learners.values())
         for learner in learners:
             learner.model.train()
-        totals: Tensor | float = 0.0
-        rows, first, points = 0, None, []
-        for batch, values in train_epoch(learners, _placed(loader, self.kept.model), self.loss):
-            losses = torch.stack(values)
-            totals, rows = totals + losses * len(batch[1]), rows + len(batch[1])
-            first, self.steps = losses if first is None else first, self.steps + 1
-            if self.board and is_logged(self.steps, self.total_steps):
-                norms = torch.stack([flat_gradient(each.model).norm() for each in learners])
-                points.append((self.steps, self.lr, losses, norms))
+        means, untrained, first = _RowMean(), _RowMean(), None
+        for batch, losses in train_epoch(learners, _placed(loader, learners[0].model), self.loss):
+            means.add(torch.stack(losses), batch)
+            if not self.history.epochs:
+                first = losses[0] if first is None else first
+                untrained.add(mean_loss(self.loss, -as_columns(batch[1]), *batch[2:]), batch)
+            if self.log:
+                self.log.after_step(losses)
             if isinstance(self.scheduler, PER_BATCH_SCHEDULERS):
                 self._reschedule()
-        if first is None or not isinstance(totals, Tensor):
-            raise InputError(
-                f"The loader gave no batches in epoch {self.history.epochs + 1}. Pass a DataLoader "
-                "or a list with at least one batch; a generator runs dry after one epoch."
-            )
-        if not self.history.epochs:
-            self.first_loss = first[0].item() or math.inf
-        for step, lr, losses, norms in points:
-            for name, value, norm in zip(
-                self.learners, losses.tolist(), norms.tolist(), strict=True
-            ):
-                scalars = {
-                    "loss/batch": value,
-                    "optimizer/learning_rate": lr,
-                    "optimizer/gradient_norm": norm,
-                }
-                self.board.scalars(name, step, scalars)  # type: ignore[union-attr]
-        return (totals / rows).tolist(), batch
+        mean_losses = means.value(f"The loader gave no batches in epoch {self.history.epochs + 1}")
+        if first is not None:  # one batch may be an easy one, so predicting 0 is a yardstick too
+            self.start_loss = max(first.item(), float(untrained.total / untrained.rows))
+        return mean_losses.tolist(), batch
 
     @torch.no_grad()
     def _evaluate(self, model: nn.Module, loader: Iterable[Batch]) -> float:
         model.eval()
-        total, rows = 0.0, 0
-        for x, y, *weight in _placed(loader, model):
-            total += mean_loss(self.loss, error_of(model(x), y), *weight) * len(y)  # type: ignore[assignment]
-            rows += len(y)
+        mean = _RowMean()
+        for batch in _placed(loader, model):
+            x, y, *weight = batch
+            mean.add(mean_loss(self.loss, error_of(model(x), y), *weight), batch)
         model.train()
-        if not rows:
-            raise InputError("The validation loader gave no batches. Pass a DataLoader or a list.")
-        return float(total / rows)
+        return mean.value("The validation loader gave no batches").item()
 
-    def _reschedule(self, *metric: float) -> None:
+    def _reschedule(self, *metric: Any) -> None:
         if self.scheduler is None:
             return
-        self.scheduler.step(*metric)  # type: ignore[arg-type]
-        for twin in self.twins:
-            groups = zip(twin.optimizer.param_groups, self.kept.optimizer.param_groups, strict=True)
-            for theirs, ours in groups:
+        self.scheduler.step(*metric)
+        kept, *twins = (learner.optimizer.param_groups for learner in self.learners.values())
+        for twin in twins:
+            for theirs, ours in zip(twin, kept, strict=True):
                 theirs.update({key: value for key, value in ours.items() if key != "params"})
 
 
-def _learners(model: nn.Module, optimizer: Optimizer, gradients: str) -> dict[str, Learner]:
+class _RowMean:
+    """The mean of batch losses, each counted by its rows, kept on the device."""
+
+    total: Tensor | float = 0.0
+    rows = 0
+
+    def add(self, loss: Tensor, batch: Batch) -> None:
+        self.total, self.rows = self.total + loss * len(batch[1]), self.rows + len(batch[1])
+
+    def value(self, if_empty: str) -> Tensor:
+        if not isinstance(self.total, Tensor):
+            raise InputError(
+                f"{if_empty}. Pass a DataLoader or a list with at least one batch; a generator "
+                "runs dry after one epoch."
+            )
+        return self.total / self.rows
+
+
+def _learners(
+    model: nn.Module, optimizer: Optimizer, gradients: str, loss: Loss
+) -> dict[str, Learner]:
     # A subclass with a forward of its own is another function, with another gradient.
     is_line = type(model).forward in (LinearRegression.forward, nn.Linear.forward) and all(
         name in ("weight", "bias") for name, _ in model.named_parameters()
@@ -177,12 +165,16 @@ def _learners(model: nn.Module, optimizer: Optimizer, gradients: str) -> dict[st
     if gradients not in ("auto", "both", *BACKWARDS):
         raise InputError(f"gradients is {gradients!r}. It must be auto, both, manual or autograd.")
     if gradients == "auto":
-        gradients = "both" if is_line else "autograd"
+        gradients = "both" if is_line and hasattr(loss, "slope") else "autograd"
+    if gradients != "autograd" and not hasattr(loss, "slope"):
+        raise InputError("The hand-written gradient needs the loss to have slope(error).")
     if gradients != "autograd" and not is_line:
         raise InputError(
             f"The hand-written gradient covers LinearRegression and nn.Linear, not "
             f"{type(model).__name__}. Use gradients='autograd'."
         )
+    if isinstance(optimizer, torch.optim.LBFGS):
+        raise InputError("LBFGS needs a loop of its own. Use an optimizer such as SGD or Adam.")
     updated = {id(p) for group in optimizer.param_groups for p in group["params"]}
     if updated.isdisjoint(map(id, model.parameters())):
         raise InputError(
@@ -223,6 +215,10 @@ def _placed(loader: Iterable[Batch], model: nn.Module) -> Iterator[Batch]:
         if isinstance(batch, Tensor | dict) or len(batch) not in (2, 3):
             raise InputError("Each batch must be (x, y) or (x, y, row_weight).")
         x, *rest = map(torch.as_tensor, batch)
+        if isinstance(model, nn.Linear) and x.ndim > 2:  # each position is a row of its own
+            y, *weight = rest
+            x = x.flatten(0, -2)
+            rest = [y.reshape(len(x), -1), *(w.repeat_interleave(len(x) // len(w)) for w in weight)]
         x_dtype = x.dtype if takes_indices and not x.is_floating_point() else like.dtype
         moving = like.is_cuda  # only a copy towards CUDA is safe to leave unfinished
         yield (

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.data.rows import Block
-from linreg_torch.fitting.board import Board
+from linreg_torch.fitting.board import Board, is_logged
+from linreg_torch.fitting.history import History
+from linreg_torch.fitting.runners import Trace
 from linreg_torch.solvers.plan import Plan
 
 SAMPLE_ROWS = 2048
-MOST_CHARTED_WEIGHTS = 12  # more than this share one histogram
+MOST_CHARTED_WEIGHTS = 12  # a larger model also gets a histogram
 
 
 @dataclass
@@ -29,21 +31,43 @@ class Monitor:
         validation = problem.validation_summary
         return loss, validation.mse(*line) if validation else None, gap
 
-    def log(self, copy: str, step: int, parameters: np.ndarray, more: dict[str, float]) -> None:
+    def logged_steps(self, epoch: int) -> list[int]:
+        """The steps of `epoch` that are due on the board, counted from 1."""
         if self.board is None:
+            return []
+        plan, steps = self.plan, np.arange(1, self.plan.steps_per_epoch + 1)
+        total = None if plan.goal else plan.epochs * len(steps)
+        return steps[is_logged(epoch * len(steps) + steps, total)].tolist()
+
+    def log_start(self, copies: list[str], parameters: np.ndarray) -> None:
+        if self.board:
+            for copy in copies:
+                self.board.scalars(copy, 0, self._values(parameters))
+
+    def log_epoch(
+        self, history: History, rates: np.ndarray, steps: list[int], traces: dict[str, Trace]
+    ) -> None:
+        """Write the epoch that `history` ends with. The traces begin with those of `steps`."""
+        if self.board is None or not steps:
             return
+        before, problem = (history.epochs - 1) * len(rates), self.plan.curvature.problem
+        for copy, trace in traces.items():
+            for step, parameters, norm in zip(steps, *trace, strict=False):
+                self.board.step(
+                    copy, before + step, rates[step - 1], norm, self._values(parameters)
+                )
+            if len(problem.names) > MOST_CHARTED_WEIGHTS:
+                line = self.plan.coordinates.line(trace.parameters[-1])
+                effects = line.coefficients * problem.optimum.x_spread
+                self.board.histogram(copy, before + len(rates), "weights/per_deviation", effects)
+        self.board.end_epoch(before + len(rates), history)
+
+    def _values(self, parameters: np.ndarray) -> dict[str, float | None]:
         train, validation, gap = self.measure(parameters)
         values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
         line = self.plan.coordinates.line(parameters)
         weights = np.append(line.intercept[0], line.coefficients[0])
-        values |= {tag: weights[column] for column, tag in self._weight_tags.items()}
-        self.board.scalars(copy, step, values | more)
-
-    def log_spread(self, copy: str, step: int, parameters: np.ndarray) -> None:
-        if self.board and len(self.plan.curvature.problem.names) > MOST_CHARTED_WEIGHTS:
-            spreads = self.plan.curvature.problem.optimum.x_spread
-            effects = self.plan.coordinates.line(parameters).coefficients * spreads
-            self.board.histogram(copy, step, "weights/per_standard_deviation", effects)
+        return values | {tag: weights[column] for column, tag in self._weight_tags.items()}
 
     @cached_property
     def _weight_tags(self) -> dict[int, str]:

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 
 from linreg_torch.solvers.plan import Plan
 
-EXPLODED, ENDED_WORSE = 1e6, 10  # times the starting loss
 PATIENT_EPOCHS, PATIENT_STEPS = 10, 500
+
+
+def blew_up(loss: float, start_loss: float, at_end: bool) -> bool:
+    """While training goes on, a spike may still die down, so it takes a far larger one."""
+    return not math.isfinite(loss) or loss > (10 if at_end else 1e6) * start_loss
 
 
 @dataclass
@@ -24,8 +28,7 @@ class Stopping:
         plan = self.plan
         self.epochs, self.loss = self.epochs + 1, loss
         self.best_loss = min(self.best_loss, loss)
-        # Adam's steps are bounded, so it can come back from any finite loss.
-        if not math.isfinite(loss) or (not plan.adaptive and loss > EXPLODED * self.start_loss):
+        if self.epochs == plan.epochs or self._blew_up(at_end=False):
             return True
         if plan.goal is None or gap is None:
             return False
@@ -39,11 +42,20 @@ class Stopping:
 
     def diverged(self, gap: float | None) -> bool:
         """The verdict once descent has ended."""
-        if not self.loss <= ENDED_WORSE * self.start_loss:
+        plan = self.plan
+        if self._blew_up(at_end=True):
             return True
         # Just past the limit the loss grows slowly, but without bound. A run that has not paid for
-        # the curvature looks the limit up only on evidence.
-        suspect = self.loss > 2 * self.best_loss if gap is None else gap > self.plan.tolerance
-        if suspect and self.plan.schedule == "constant":
-            return self.plan.lr > (self.plan.lr_limit or math.inf)
-        return False
+        # the curvature looks the limit up only if its loss has risen by more than noise explains.
+        risen = self.loss > self.best_loss * (2 if plan.steps_per_epoch > 1 else 1.001)
+        suspect = risen if gap is None else gap > plan.tolerance
+        return suspect and plan.schedule == "constant" and plan.is_past_limit
+
+    def _blew_up(self, at_end: bool) -> bool:
+        plan = self.plan
+        if not math.isfinite(self.loss) or not blew_up(self.loss, self.start_loss, at_end):
+            return not math.isfinite(self.loss)
+        if plan.adaptive:  # Adam's steps are bounded, so it can come back from any finite loss
+            return at_end
+        # Momentum can overshoot far, but on a full batch below the limit it always returns.
+        return plan.steps_per_epoch > 1 or plan.is_past_limit

@@ -49,9 +49,10 @@ class CompiledEpochs:
         cells = len(order) * self.arrays[0].shape[1]
         helpers = min(self.threads, len(self.sums), cells // CELLS_PER_THREAD) - 1
         with ThreadPoolExecutor(max(helpers, 1)) as pool:
-            for _ in range(helpers):
-                pool.submit(self.kernel, *job, counters)
+            helping = [pool.submit(self.kernel, *job, counters) for _ in range(helpers)]
             self.kernel(*job, counters)
+        for helper in helping:
+            helper.result()
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -64,6 +65,11 @@ def load_config(
     origins: dict[Key, str] = {}
     if isinstance(source, Mapping):
         layers = [(_leaves(source), "the config", Path.cwd())]
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A config is a YAML file or a dict, not a {type(source).__name__}. For a table, use "
+            "fit(table, target) or train(config, table=table)."
+        )
     else:
         path = Path(source).expanduser()
         document, origins = _read_yaml(path)
@@ -94,8 +100,7 @@ def _read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
     text = read_text(path)
     if len(text) > MOST_CONFIG_CHARACTERS or path.suffix.lower() in (".csv", ".tsv"):
         raise InputError(f"{path} is not a config. For a table, use: linreg fit DATA --target COL")
-    # YAML forbids tabs as indentation, but editors insert them.
-    text = "".join(_spaced(line) for line in text.splitlines(keepends=True))
+    text = _spaced(text)
     try:
         document = YAML(typ="safe", pure=True).load(text)
         root = YAML(typ="safe", pure=True).compose(text)
@@ -108,9 +113,11 @@ def _read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
     return document, {key: f"{path}, line {line}" for key, line in _key_lines(root, ())}
 
 
-def _spaced(line: str) -> str:
-    rest = line.lstrip(" \t\u00a0")
-    return line[: len(line) - len(rest)].expandtabs(4).replace("\u00a0", " ") + rest
+def _spaced(text: str) -> str:
+    """YAML forbids the tabs that editors insert, and the hard spaces that web pages do."""
+    text = text.replace("\u00a0", " ")
+    step = min(map(len, re.findall(r"^ +(?=[^\s#])", text, re.MULTILINE)), default=2)
+    return re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(step), text, flags=re.MULTILINE)
 
 
 def _yaml_problem(path: Path, error: Exception) -> str:

@@ -1,8 +1,8 @@
 """Carry out a config, from the table to the run folder. Every door to a run leads here."""
 
 from collections import Counter
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -40,8 +40,7 @@ def execute(
     tell: Callable[[str], None] = lambda note: None,
 ) -> Run:
     """`out` is a folder, True for a fresh one under runs/, or False to write nothing."""
-    if isinstance(out, Path):
-        files.check_free(out, overwrite)
+    files.check_free(out, overwrite)
     source = open_source(config.data, config.seed, table)
     dataset = Dataset(source, config.data, config.split, config.seed, config.model.intercept)
     del source  # the cells as text take several times the memory of the numbers
@@ -53,42 +52,37 @@ def execute(
     solver = choose_solver(config.train.solver, problem, config.train, config)
     redundancy = redundant_columns(problem.optimum, terms)
 
-    # Only now, with the input known to be good, may an old run be replaced.
-    folder = None
-    if out:
-        name = [Path(dataset.name).stem, dataset.target, solver.name]
-        folder = files.claim(out if isinstance(out, Path) else None, overwrite, name)
-        text = files.CONFIG_HEADING + config.to_yaml()
-        files.write_atomically(folder / files.CONFIG, text.encode())
-    with Board(folder, solver.copies) if folder else nullcontext() as board:
-        if board:
-            board.text("config", config.to_yaml())
+    files.check_free(out, overwrite)  # again, since reading may have taken long
+    name = [Path(dataset.name).stem, dataset.target, solver.name]
+    with (
+        files.run_folder(out, name) as (work, folder),
+        _open_board(work, solver.copies, config) as board,
+    ):
         with progress_bar(config.train.epochs, progress and solver.name != "exact") as on_epoch:
             outcome = solver.run(board, on_epoch)
         saved = outcome.line and _saved_model(dataset, problem, outcome.line, config.data)
         metrics, flagged = _evaluate(dataset, saved) if saved else ({}, [])
         findings = [finding for finding in (outcome.finding, redundancy) if finding]
-        notes = dataset.selection.notes + flagged
-        run = Run(
-            config,
-            folder,
-            dataset,
-            saved,
-            outcome.history,
-            solver.facts(outcome),
-            metrics,
-            findings,
-            notes,
-        )
-        if board:
-            _log_hparams(board, run)
+        facts, notes = solver.facts(outcome), dataset.selection.notes + flagged
+        run = Run(config, folder, dataset, saved, outcome.history, facts, metrics, findings, notes)
+        if work and board:
+            _write_results(work, board, run)
     for note in flagged:
         tell(note)
-    if folder:
-        if saved:
-            files.write_atomically(folder / files.MODEL, saved.to_bytes())
-        files.write_atomically(folder / files.RESULT, run.to_json().encode())
     return run
+
+
+@contextmanager
+def _open_board(folder: Path | None, copies: list[str], config: Config) -> Iterator[Board | None]:
+    """Start a run's files. The config comes first, since it marks the folder as a run."""
+    if folder is None:
+        yield None
+        return
+    text = config.to_yaml()
+    files.write_atomically(folder / files.CONFIG, (files.CONFIG_HEADING + text).encode())
+    with Board(folder, copies) as board:
+        board.text("config", text)
+        yield board
 
 
 def _saved_model(dataset: Dataset, problem: Problem, line: Line, data: DataOptions) -> SavedModel:
@@ -127,7 +121,7 @@ def _evaluate(dataset: Dataset, model: SavedModel) -> tuple[dict[str, Any], list
     return {part: asdict(scored) for part, scored in scores.items() if scored}, notes
 
 
-def _log_hparams(board: Board, run: Run) -> None:
+def _write_results(folder: Path, board: Board, run: Run) -> None:
     chosen = ("solver", "optimizer", "lr", "schedule", "scaling", "batch_size", "epochs")
     settings = {key: run.training[key] for key in chosen if run.training.get(key) is not None}
     settings |= {"data": run.dataset.name, "target": run.dataset.target, "status": run.status}
@@ -136,4 +130,7 @@ def _log_hparams(board: Board, run: Run) -> None:
         for part, scores in run.metrics.items()
         for name in ("rmse", "r2")
     }
-    board.hparams(settings | {"seed": run.config.seed}, metrics)
+    board.hparams((run.folder or folder).name, settings | {"seed": run.config.seed}, metrics)
+    if run.saved:
+        files.write_atomically(folder / files.MODEL, run.saved.to_bytes())
+    files.write_atomically(folder / files.RESULT, run.to_json().encode())

@@ -1,9 +1,11 @@
 """A run's folder: where it goes, and how it is written without harming anything else."""
 
-import itertools
 import os
 import re
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from linreg_torch.errors import InputError
@@ -12,9 +14,9 @@ CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
 CONFIG_HEADING = "# The settings of a linreg run. `linreg train` on this file repeats it.\n"
 
 
-def check_free(out: Path, overwrite: bool) -> None:
+def check_free(out: Path | bool, overwrite: bool) -> None:
     """Refuse a folder that holds anything but a run that may be replaced."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    if isinstance(out, bool) or not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     config = out / CONFIG
     if not (config.is_file() and config.read_bytes().startswith(CONFIG_HEADING.encode()[:-1])):
@@ -23,31 +25,49 @@ def check_free(out: Path, overwrite: bool) -> None:
         raise InputError(f"{out} already holds a run. Choose another --out, or add --overwrite.")
 
 
-def claim(out: Path | None, overwrite: bool, name_parts: list[str]) -> Path:
-    """An empty run folder: `out`, or a fresh one under runs/."""
-    if out is not None:
-        check_free(out, overwrite)
+@contextmanager
+def run_folder(
+    out: Path | bool, name_parts: list[str]
+) -> Iterator[tuple[Path | None, Path | None]]:
+    """Yields where to write the run, and where it will stand. An old run stays until the end."""
+    if not isinstance(out, Path):
+        folder = _fresh_folder(name_parts) if out else None
+        yield folder, folder
+    elif not (out / CONFIG).exists():
         out.mkdir(parents=True, exist_ok=True)
-        logs = [out / name for name in ("manual", "autograd", "exact") if (out / name).is_dir()]
-        events = [file for folder in logs for file in folder.glob("events.out.tfevents.*")]
-        # The result goes first, so that a half-cleared folder never passes for a finished run.
-        for old in (out / RESULT, out / MODEL, *events):
-            old.unlink(missing_ok=True)
-        for folder in logs:
-            if not any(folder.iterdir()):
-                folder.rmdir()
-        return out
+        yield out, out
+    else:
+        with tempfile.TemporaryDirectory(prefix="replacement-", dir=out) as staging:
+            yield Path(staging), out
+            _replace_run(out, Path(staging))
+
+
+def _fresh_folder(name_parts: list[str]) -> Path:
     words = [re.sub(r"[^a-z0-9]+", "_", part.lower())[:24].strip("_") for part in name_parts]
     name = "-".join([*filter(None, words), time.strftime("%Y%m%d-%H%M%S")])
     Path("runs").mkdir(exist_ok=True)
-    for attempt in itertools.count(1):
-        folder = Path("runs", name if attempt == 1 else f"{name}-{attempt}")
-        try:
+    folder, attempt = Path("runs", name), 1
+    while True:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
+            return folder
+        attempt += 1
+        folder = Path("runs", f"{name}-{attempt}")
+
+
+def _replace_run(old: Path, new: Path) -> None:
+    """Only a run's own files go. The result goes first and comes last, so it marks a whole run."""
+    logs = [old / name for name in ("manual", "autograd", "exact") if (old / name).is_dir()]
+    events = [file for folder in logs for file in folder.glob("events.out.tfevents.*")]
+    for file in (old / RESULT, old / MODEL, *events):
+        file.unlink(missing_ok=True)
+    for folder in logs:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    for file in sorted(filter(Path.is_file, new.rglob("*")), key=lambda file: file.name == RESULT):
+        destination = old / file.relative_to(new)
+        destination.parent.mkdir(exist_ok=True)
+        file.replace(destination)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

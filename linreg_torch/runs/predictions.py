@@ -1,7 +1,7 @@
 """A saved model's predictions as CSV, with metrics where the rows hold the target."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,27 +19,28 @@ from linreg_torch.runs.saved import SavedModel
 
 
 def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
-    """A file followed by reading overrides, or one row given as `name=value` pairs."""
-    first, *rest = arguments
-    if "=" not in first or Path(first).exists():
-        for override in rest:
-            if override.partition("=")[0].removeprefix("data.") not in ReadOptions.model_fields:
-                keys = ", ".join(f"data.{key}" for key in ReadOptions.model_fields)
-                raise InputError(f"{override!r} cannot follow a file. These can: {keys}.")
-        return model.table(first, load_config({"data": model.reading.model_dump()}, rest).data)
+    """A file, or one row given as `name=value` pairs. Overrides of reading keys may follow."""
+    keys = [f"data.{key}" for key in ReadOptions.model_fields]
+    overrides = [argument for argument in arguments if argument.partition("=")[0] in keys]
+    reading = load_config({"data": model.reading.model_dump()}, overrides).data
+    given = [argument for argument in arguments if argument not in overrides]
+    if given and ("=" not in given[0] or Path(given[0]).exists()):
+        if len(given) > 1:
+            raise InputError(f"{given[1]!r} cannot follow a file. These can: {', '.join(keys)}.")
+        return model.table(given[0], reading)
     row = {}
-    for argument in arguments:
+    for argument in given or arguments:
         name, equals, value = argument.partition("=")
         if not equals or name in row:
             raise InputError(f"Cannot use {argument!r}. Give each column once, as name=value.")
         row[name] = value
-    return as_table(row, model.reading, "the command line")
+    return replace(as_table(row, reading, "the command line"), for_prediction=True)
 
 
 def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tuple[bytes, list[str]]:
     """One row for each row of `table`, in order, and remarks for standard error."""
     prediction, notes = model.predict(table), pl.Series(model.notes(table), dtype=pl.String)
-    ours, remarks = {"prediction": pl.Series(prediction)}, list(table.notes)
+    ours, remarks = {"prediction": pl.Series(prediction)}, list(dict.fromkeys(table.notes))
     if target := table.find(model.target):
         y = table.numbers(target)
         ours["residual"] = pl.Series(y - prediction, nan_to_null=True)

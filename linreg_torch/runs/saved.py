@@ -33,21 +33,25 @@ DEPENDENCY_SLACK = 1e-6  # of the size of the terms in a relation
 
 
 class Dependencies(NamedTuple):
-    """Relations `x @ factors = constants` that every training row obeyed."""
+    """On every training row, `x[~independent] = x[independent] @ factors + constants`."""
 
-    factors: np.ndarray  # (d, relations)
+    independent: np.ndarray  # (d,)
+    factors: np.ndarray  # (rank, redundant)
     constants: np.ndarray
     tolerances: np.ndarray
 
     @classmethod
     def of(cls, optimum: Optimum) -> "Dependencies":
-        factors = -optimum.relations
-        factors[np.flatnonzero(~optimum.independent), np.arange(factors.shape[1])] = 1
-        sizes = np.hypot(optimum.x_centre, optimum.x_spread) @ np.abs(factors)
-        return cls(factors, optimum.x_centre @ factors, DEPENDENCY_SLACK * sizes)
+        kept, factors, centre = optimum.independent, optimum.relations, optimum.x_centre
+        size = np.hypot(centre, optimum.x_spread)
+        tolerances = DEPENDENCY_SLACK * (size[~kept] + size[kept] @ np.abs(factors))
+        return cls(kept, factors, centre[~kept] - centre[kept] @ factors, tolerances)
 
     def broken_by(self, x: np.ndarray) -> np.ndarray:
-        return (np.abs(x @ self.factors - self.constants) > self.tolerances).any(axis=1)
+        if self.independent.all():
+            return np.zeros(len(x), bool)
+        expected = x[:, self.independent] @ self.factors + self.constants
+        return (np.abs(x[:, ~self.independent] - expected) > self.tolerances).any(axis=1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,9 +71,8 @@ class SavedModel:
     @property
     def coefficients(self) -> dict[str, float | None]:
         """By term, in the data's own units. None for a term that earlier ones determine."""
-        redundant = {np.flatnonzero(factors)[-1] for factors in self.dependencies.factors.T}
-        pairs = enumerate(zip(self.encoder.terms, self.line.coefficients[0].tolist(), strict=True))
-        return {term: None if i in redundant else value for i, (term, value) in pairs}
+        values, known = self.line.coefficients[0].tolist(), self.dependencies.independent
+        return {term: values[i] if known[i] else None for i, term in enumerate(self.encoder.terms)}
 
     @cached_property
     def module(self) -> "LinearRegression":
@@ -80,7 +83,9 @@ class SavedModel:
         """Open new rows in the light of how the training file was written."""
         if isinstance(given, Table):
             return given
-        return replace(as_table(given, reading or self.reading), may_use_commas=self.decimal_commas)
+        wanted = [feature.name for feature in self.encoder.features]
+        table = as_table(given, reading or self.reading, wanted=wanted)
+        return replace(table, for_prediction=True, may_use_commas=self.decimal_commas)
 
     def encode(self, table: Any) -> "Tensor":
         import torch
@@ -134,6 +139,10 @@ class SavedModel:
 
 def load(run: str | os.PathLike[str]) -> SavedModel:
     """Open the model in a run folder, or a model file itself."""
+    if not isinstance(run, str | os.PathLike):
+        raise InputError(
+            f"load takes a run's folder, not {type(run).__name__}. See also run.model."
+        )
     path = Path(run).expanduser()
     path = path / MODEL if path.is_dir() else path
     if not path.is_file():

@@ -53,6 +53,8 @@ class Coordinates:
                 weights += [] if block.weight is None else [block.weight]
                 start = span.stop
             weight = np.concatenate(weights) if weights else None
+        if weight is not None and not weight.all():  # such a row may hold anything: inf * 0 is NaN
+            x, y = x * (weight > 0)[:, None], y * (weight > 0)[:, None]
         x, y = np.require(x, dtype, ["C", "A"]), np.require(y, dtype, ["C", "A"])
         return Block(x, y, None if weight is None else np.require(weight, dtype, ["C", "A"]))
 

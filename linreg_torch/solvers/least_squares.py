@@ -12,7 +12,7 @@ import numpy as np
 
 from linreg_torch.data.rows import Rows
 from linreg_torch.solvers.line import Line
-from linreg_torch.solvers.summary import Summary
+from linreg_torch.solvers.summary import Summary, require_finite
 
 SMALL_TABLE_CELLS = 100_000
 TEXT_PRECISION = 1e-14  # spreadsheets save 15 digits, so a file is never exact beyond this
@@ -40,8 +40,8 @@ class Optimum:
 
     @cached_property
     def relations(self) -> np.ndarray:
-        """(d, redundant): each redundant column as a sum of the independent ones, all centred."""
-        return self.whitener @ self.root[:, ~self.independent]
+        """(rank, redundant): each redundant column as a sum of the independent ones, centred."""
+        return self.whitener[self.independent] @ self.root[:, ~self.independent]
 
     @cached_property
     def line(self) -> Line:
@@ -78,8 +78,9 @@ class Optimum:
 
     def without_redundant(self, line: Line) -> Line:
         """The line that fits the training rows as `line` does, with 0 on redundant columns."""
-        moved = line.coefficients[:, ~self.independent] @ self.relations.T
-        return self._equivalent(line, line.coefficients * self.independent + moved)
+        moved = line.coefficients * self.independent
+        moved[:, self.independent] += line.coefficients[:, ~self.independent] @ self.relations.T
+        return self._equivalent(line, moved)
 
     def minimum_norm(self, line: Line) -> Line:
         """The line that fits the training rows as `line` does, with the smallest coefficients."""
@@ -97,56 +98,72 @@ class Optimum:
 
 
 def solve(rows: Rows, intercept: bool) -> Optimum:
-    summary, d = Summary.of(rows), rows.n_features
-    centre = summary.mean if intercept else np.zeros_like(summary.mean)
-    variances = summary.cross.diagonal() / summary.weight
-    # How far rounding alone may have moved each column. A direction within it is no direction.
-    noise = np.hypot(np.sqrt(variances), summary.mean) * TEXT_PRECISION
-    noise[:d] *= max(1.0, 2 * rows.precision / TEXT_PRECISION)
-
-    if rows.count * d > SMALL_TABLE_CELLS:
-        offset = summary.mean - centre
-        moments = summary.cross / summary.weight + np.outer(offset, offset)
-        if optimum := _by_cholesky(moments, centre, noise, d):
-            return optimum
-    return _by_qr(rows, centre, noise, intercept)
+    # Rounding may have moved each column by this share of its size. A direction within it is none.
+    blur = np.maximum(2 * np.append(rows.precision, np.zeros(rows.n_outputs)), TEXT_PRECISION)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if rows.count * rows.n_features > SMALL_TABLE_CELLS and rows.count > rows.n_features:
+            summary = Summary.of(rows)
+            if optimum := _by_cholesky(summary, rows.n_features, blur, intercept):
+                return optimum
+            mean = summary.mean
+        else:
+            mean = _mean(rows)
+        return _by_qr(rows, mean * intercept, blur, intercept)
 
 
-def _by_cholesky(
-    moments: np.ndarray, centre: np.ndarray, noise: np.ndarray, d: int
-) -> Optimum | None:
-    """None if a column is constant, or too nearly redundant for cross-products to resolve."""
+def _mean(rows: Rows) -> np.ndarray:
+    sums = [
+        block.weights @ np.c_[block.x, block.y, np.ones(len(block.x))] for block in rows.blocks()
+    ]
+    total = np.sum(sums, axis=0)
+    return total[:-1] / total[-1]
+
+
+def _by_cholesky(summary: Summary, d: int, blur: np.ndarray, intercept: bool) -> Optimum | None:
+    """None if a column is too nearly constant or redundant for cross-products to resolve."""
+    centre = summary.mean * intercept
+    offset = summary.mean - centre
+    moments = summary.cross / summary.weight + np.outer(offset, offset)
     spread = np.sqrt(moments.diagonal())
-    if (spread <= noise / CHOLESKY_MARGIN).any():
+    noise = blur * np.hypot(spread, centre)
+    varies = spread > noise
+    kept = np.flatnonzero(varies[:d])
+    if not len(kept) or not varies[d:].all():
         return None
     try:
-        root = np.linalg.cholesky(moments[:d, :d]).T
+        triangle = np.linalg.cholesky(moments[np.ix_(kept, kept)]).T
     except np.linalg.LinAlgError:
         return None
-    inverse = np.linalg.inv(root)
-    if ((noise + CHOLESKY_MARGIN * spread)[:d] @ np.abs(inverse)).max() >= 1:
+    inverse = np.linalg.inv(triangle)
+    if ((10 * noise + CHOLESKY_MARGIN * spread)[kept] @ np.abs(inverse)).max() >= 1:
         return None
-    explained = inverse.T @ moments[:d, d:]
+    root, explained = np.zeros((len(kept), d)), inverse.T @ moments[kept, d:]
+    root[:, kept] = triangle
     losses = (spread[d:] ** 2 - (explained**2).sum(axis=0)).clip(min=0)
-    return Optimum(centre[:d], centre[d:], root, explained, losses, np.ones(d, bool))
+    return Optimum(centre[:d], centre[d:], root, explained, losses, varies[:d])
 
 
-def _by_qr(rows: Rows, centre: np.ndarray, noise: np.ndarray, intercept: bool) -> Optimum:
+def _by_qr(rows: Rows, centre: np.ndarray, blur: np.ndarray, intercept: bool) -> Optimum:
     d, total = rows.n_features, 0.0
     root: np.ndarray = np.zeros((0, intercept + len(centre)))
-    for x, y, weight in rows.blocks():
+    for block in rows.blocks():
         # The column of ones takes up whatever rounding left in the centre.
-        joint = np.hstack([np.ones((len(x), int(intercept))), x - centre[:d], y - centre[d:]])
-        total += len(x) if weight is None else weight.sum()
-        joint = joint if weight is None else joint * np.sqrt(weight)[:, None]
+        ones = np.ones((len(block.x), int(intercept)))
+        joint = np.hstack([ones, block.x - centre[:d], block.y - centre[d:]])
+        joint *= np.sqrt(block.weights)[:, None]
+        total += block.weights.sum()
         root = np.asarray(np.linalg.qr(np.vstack([root, joint]), mode="r"))
+    require_finite(root**2)
     if intercept:
         centre, root = centre + root[0, 1:] / root[0, 0], root[1:, 1:]
     root = root / np.sqrt(total)
-    root[:, np.linalg.norm(root, axis=0) <= noise] = 0
+    spread = np.linalg.norm(root, axis=0)
+    noise = blur * np.hypot(spread, centre)
+    root[:, spread <= noise] = 0
 
     basis, independent = _independent_columns(root[:, :d], noise[:d])
     spanned = basis @ root
+    # A column depends on earlier ones alone. What it shows of later ones is rounding.
     spanned[:, :d][np.arange(len(basis))[:, None] >= independent.cumsum()] = 0
     losses = ((root[:, d:] - basis.T @ spanned[:, d:]) ** 2).sum(axis=0)
     return Optimum(centre[:d], centre[d:], spanned[:, :d], spanned[:, d:], losses, independent)

@@ -12,13 +12,15 @@ from linreg_torch.settings import (
     Fraction,
     NotNegative,
     Positive,
+    Rate,
     Settings,
+    Whole,
     setting,
 )
 
 
 class MachineOptions(Settings):
-    seed: Annotated[int, Field(ge=0)] = setting(0, "a whole number, 0 or more")
+    seed: Whole = setting(0, "a whole number, 0 or more")
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), AnyCase] = setting(
         "auto", "auto, cpu, cuda, cuda:N or mps"
     )
@@ -36,9 +38,7 @@ class DescentOptions(Settings):
     momentum: Fraction = setting(0.9, "at least 0 and below 1")
     weight_decay: NotNegative = setting(0.0, "a number, 0 or more")
     init: Annotated[Literal["auto", "zeros", "random"], AnyCase] = "auto"
-    lr: Annotated[Positive, Field(le=1e30)] | Auto = setting(
-        "auto", "a number above 0 and at most 1e30, or auto"
-    )
+    lr: Rate | Auto = setting("auto", "a number above 0 and at most 1e30, or auto")
     schedule: Annotated[Literal["auto", "constant", "linear", "cosine"], AnyCase] = "auto"
     scaling: Annotated[Literal["auto", "whiten", "standard", "none"], AnyCase] = "auto"
     epochs: Count | Auto = setting("auto", "a whole number above 0, or auto")

@@ -56,6 +56,11 @@ class Plan:
         return None if self.adaptive else self.curvature.limit(self.momentum)
 
     @property
+    def is_past_limit(self) -> bool:
+        """At the limit itself the error never shrinks, so that counts too."""
+        return self.lr >= (self.lr_limit or math.inf) * (1 - 1e-9)
+
+    @property
     def safe_lr(self) -> float | None:
         return None if self.adaptive else self.curvature.safe_rate(self.batch_size, self.momentum)
 
@@ -82,11 +87,7 @@ class Plan:
 
 
 def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions) -> Plan:
-    if options.weight_decay and options.optimizer != "adamw":
-        raise InputError(
-            "train.weight_decay belongs to AdamW. Use train.optimizer=adamw or "
-            "train.weight_decay=0."
-        )
+    _refuse_ignored_settings(options)
     curvature = _curvature(problem, options.scaling, machine.dtype)
     count = problem.train.count
     batch_size = _batch_size(options.batch_size, count)
@@ -132,6 +133,16 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
     )
 
 
+def _refuse_ignored_settings(options: DescentOptions) -> None:
+    if options.weight_decay and options.optimizer != "adamw":
+        raise InputError("train.weight_decay belongs to AdamW. Use train.optimizer=adamw")
+    if options.momentum not in (0, DescentOptions().momentum) and options.optimizer in (
+        "auto",
+        "sgd",
+    ):
+        raise InputError("Plain SGD ignores train.momentum. Use train.optimizer=momentum")
+
+
 def _curvature(problem: Problem, scaling: str, dtype: str) -> Curvature:
     coordinates = Coordinates.of(problem, "whiten" if scaling == "auto" else scaling)
     with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
@@ -154,6 +165,7 @@ def _auto_rate(
         lr = curvature.safe_rate(batch_size, momentum)
         return lr, min(lr * curvature.smallest / (1 - momentum), 1 - math.sqrt(momentum))
     # Adam moves each weight by about lr per step, whatever the size of the gradient.
-    y_size = math.sqrt(np.mean(curvature.placed.y.astype(float) ** 2)) or 1.0
+    _, y, weight = curvature.placed
+    y_size = math.sqrt(np.average(np.square(y, dtype=float).mean(axis=1), weights=weight)) or 1.0
     lr = ADAM_STEP * y_size / math.sqrt(curvature.eigenvalues.mean() / 2)
     return lr, ADAM_STEP * curvature.smallest / curvature.largest

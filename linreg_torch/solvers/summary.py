@@ -22,17 +22,13 @@ class Summary:
     def of(cls, rows: Rows) -> "Summary":
         with np.errstate(over="ignore", invalid="ignore"):
             summary = reduce(add, map(cls.of_block, rows.blocks()))
-        if not np.isfinite(summary.cross).all():
-            raise InputError(
-                "The data holds NaN, inf or values too large to square (beyond 1e150). "
-                "Drop, fill in or rescale them."
-            )
+        require_finite(summary.cross)
         return summary
 
     @classmethod
     def of_block(cls, block: Block) -> "Summary":
         joint = np.concatenate([block.x, block.y], axis=1, dtype=np.float64)
-        weight = np.ones(len(joint)) if block.weight is None else block.weight
+        weight = block.weights
         total = float(weight.sum())
         mean = weight @ joint / (total or 1)
         joint -= mean
@@ -51,3 +47,11 @@ class Summary:
         to_error = np.concatenate([coefficients, -np.eye(len(intercept))], axis=1)  # (k, d + k)
         variance = (to_error @ self.cross * to_error).sum(axis=1) / self.weight
         return float(np.mean(variance.clip(min=0) + (to_error @ self.mean + intercept) ** 2))
+
+
+def require_finite(squares: np.ndarray) -> None:
+    if not np.isfinite(squares).all():
+        raise InputError(
+            "The data holds NaN, inf or values too large to square (beyond 1e150). "
+            "Drop, fill in or rescale them."
+        )

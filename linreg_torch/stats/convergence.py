@@ -1,6 +1,7 @@
 """Why descent blew up or stopped short, and which setting to change."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from linreg_torch.stats.findings import Finding
 
 ILL_CONDITIONED = 100  # ratio of the sharpest curvature to the flattest
 TIMID = 20  # a rate this many times below a safe one is the first thing to change
-MOST_OF_THE_GAP = 0.3
+NEAR_THE_LIMIT, MOST_OF_THE_GAP = 0.95, 0.3
+STRETCHES = 128
 LONGEST_SUGGESTED_RUN = 20_000  # steps
 
 
@@ -21,7 +23,7 @@ def explain_divergence(plan: Plan, epoch: int) -> Finding:
         cause = (
             f"{plan.optimizer} moves each weight by about lr={plan.lr:g} a step, which is too far"
         )
-    elif plan.lr > limit:
+    elif plan.is_past_limit:
         column = curvature.sharpest_column()
         cause = f"lr={plan.lr:g} is {_times(plan.lr / limit)} the stable limit of {limit:.6g}"
         cause += f", which {column!r} sets" if column else ", which all whitened columns share"
@@ -71,6 +73,11 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
         cause = f"The cause is rounding: the steps have become too small for {dtype} to take."
         return finding(cause, "dtype=float64" if dtype == np.float32 else "train.tolerance=auto")
 
+    if plan.lr > NEAR_THE_LIMIT * (plan.lr_limit or math.inf):
+        return finding(
+            f"The cause is overshooting: lr={plan.lr:g} is so near the stable limit of "
+            f"{plan.lr_limit:.6g} that each step lands almost as far away on the other side."
+        )
     needed = _epochs_needed(plan, parameters, epochs)
     forecast = f" At this rate it needs about {needed:,} epochs." if needed else ""
     ratio = curvature.largest / curvature.smallest
@@ -104,22 +111,30 @@ def _was_still_on_its_way(plan: Plan, gaps: list[float], parameters: np.ndarray)
             return True
         recent = gaps[-max(4, len(gaps) // 10) :]
         return bool(np.mean(np.diff(recent) < 0) > 0.9) if len(recent) > 1 else True
-    left = plan.curvature.gap_by_direction(plan.start())
-    # Rates change slowly, so a few hundred evenly spaced ones stand for all.
-    sampled = np.concatenate(
-        [_spaced(plan.rates(e), 16) for e in _spaced(np.arange(len(gaps)), 32)]
-    )
-    shrink = np.log(_contraction(plan, sampled[:, None])).mean(axis=0)
-    noise_free = left @ np.exp(2 * len(gaps) * plan.steps_per_epoch * shrink)
+    shrink = _noise_free_shrink(plan, len(gaps) * plan.steps_per_epoch)
+    noise_free = plan.curvature.gap_by_direction(plan.start()) @ shrink**2
     return bool(noise_free >= MOST_OF_THE_GAP * gaps[-1])
 
 
-def _contraction(plan: Plan, lr: np.ndarray | float) -> np.ndarray:
-    """The factor by which one full-batch step shrinks the error along each direction."""
-    half_trace = (1 + plan.momentum - lr * plan.curvature.eigenvalues) / 2
-    spread = np.sqrt((half_trace**2 - plan.momentum).astype(complex))
-    factor = np.maximum(np.abs(half_trace + spread), np.abs(half_trace - spread))
-    return factor.clip(min=np.finfo(float).tiny)
+def _noise_free_shrink(plan: Plan, steps: int) -> np.ndarray:
+    """The share of each direction's starting error that full-batch steps would have left."""
+    state = np.array([[1.0], [0.0]])  # error and velocity
+    # Rates change slowly, so the middle one of each stretch stands for all of it.
+    for first, stop in pairwise(
+        np.linspace(0, steps, min(steps, STRETCHES) + 1).round().astype(int)
+    ):
+        epoch, step = divmod((first + stop) // 2, plan.steps_per_epoch)
+        state = (
+            np.linalg.matrix_power(_one_step(plan, plan.rates(epoch)[step]), stop - first) @ state
+        )
+    return state[:, 0, 0]
+
+
+def _one_step(plan: Plan, lr: float) -> np.ndarray:
+    """(directions, 2, 2): how a full-batch step maps the error and velocity along each."""
+    bend = plan.curvature.eigenvalues
+    carry = np.full_like(bend, plan.momentum)
+    return np.array([[1 - lr * bend, -lr * carry], [bend, carry]]).transpose(2, 0, 1)
 
 
 def _epochs_needed(plan: Plan, parameters: np.ndarray, done: int) -> int | None:
@@ -127,7 +142,8 @@ def _epochs_needed(plan: Plan, parameters: np.ndarray, done: int) -> int | None:
     if plan.adaptive or plan.schedule != "constant" or plan.steps_per_epoch > 1:
         return None
     left = plan.curvature.gap_by_direction(parameters)
-    shrink = 2 * np.log(_contraction(plan, plan.lr))
+    factor = np.abs(np.linalg.eigvals(_one_step(plan, plan.lr))).max(axis=1)
+    shrink = 2 * np.log(factor.clip(min=np.finfo(float).tiny))
     more = np.geomspace(1, 1e15, 1000)
     enough = more[np.exp(more[:, None] * shrink) @ left <= plan.tolerance / 2]
     if not len(enough):
@@ -137,12 +153,9 @@ def _epochs_needed(plan: Plan, parameters: np.ndarray, done: int) -> int | None:
     return -(-total // unit) * unit
 
 
-def _spaced(values: np.ndarray, most: int) -> np.ndarray:
-    count = min(most, len(values))
-    return values[((np.arange(count) + 0.5) * len(values) / count).astype(int)]
-
-
 def _times(ratio: float) -> str:
+    if math.isclose(ratio, 1, rel_tol=1e-8):
+        return "exactly"
     return f"{ratio:.3g} times" if ratio >= 1.05 else "just above"
 
 

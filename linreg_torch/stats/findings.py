@@ -44,9 +44,10 @@ def redundant_columns(optimum: Optimum, names: list[str]) -> Finding | None:
 
 def _relation(optimum: Optimum, names: list[str], column: int, factors: np.ndarray) -> str:
     small = NEGLIGIBLE * optimum.x_spread[column]
-    used = np.flatnonzero(np.abs(factors) * optimum.x_spread > small)
-    parts = [f"{factors[i]:+.4g} * {names[i]}" for i in used[:MOST_PARTS_SHOWN]]
-    constant = optimum.x_centre[column] - factors @ optimum.x_centre
+    kept = np.flatnonzero(optimum.independent)
+    used = np.flatnonzero(np.abs(factors) * optimum.x_spread[kept] > small)
+    parts = [f"{factors[i]:+.4g} * {names[kept[i]]}" for i in used[:MOST_PARTS_SHOWN]]
+    constant = optimum.x_centre[column] - factors @ optimum.x_centre[kept]
     if len(used) > MOST_PARTS_SHOWN:
         parts.append("+...")
     elif abs(constant) > small or not parts:

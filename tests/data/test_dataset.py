@@ -149,3 +149,29 @@ def test_synthetic_rows_follow_their_settings():
     assert np.corrcoef(x["x1"], x["x2"])[0, 1] == pytest.approx(0.6, abs=0.02)
     assert run(noise=0, curvature=1).metrics["train"]["mse"] == pytest.approx(2 * 5, rel=0.05)
     assert (run(outliers=0.05).residuals > 10).mean() == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("who", "Al,Bo,Cy,,Di"),
+        ("who", "Al,Bo,Cy,Al,Di"),
+        ("", "0,1,2,0,1"),
+        ("Unnamed: 0", "4,9,2,77,1"),
+        ("customer_id", "48211,10007,93120,55555,20480"),
+    ],
+)
+def test_labels_of_rows_never_become_features(write, heading, cells):
+    rows = (f"{cell},{i},{i * i}\n" for i, cell in enumerate(cells.split(",")))
+    assert fit(write(f"{heading},x,y\n" + "".join(rows))).coefficients == pytest.approx({"x": 4})
+
+
+def test_merged_spellings_are_noted():
+    run = fit({"grade": ["A", "a", "A", "B", "B "], "y": [1, 2, 3, 4, 5]})
+    assert run.notes[0] == "In 'grade', read 'a' as 'A'."
+
+
+def test_one_float32_column_does_not_blur_the_others():
+    seconds, other = np.arange(500.0), np.sin(np.arange(500), dtype=np.float32)
+    run = fit({"time": 1.7e9 + seconds, "other": other, "y": 0.5 * seconds + other})
+    assert run.coefficients == pytest.approx({"time": 0.5, "other": 1})

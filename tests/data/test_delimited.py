@@ -125,3 +125,24 @@ def test_options_settle_what_is_ambiguous(write):
     assert values(write("x:y\n1:2\n"), separator=":") == {"x": [1], "y": [2]}
     assert values(write("x,y\n1,2\nsum\n3,4\n"), drop_lines=[3]) == {"x": [1, 3], "y": [2, 4]}
     assert list(values(write("цена,y\n1,2\n".encode("cp1251")), encoding="cp1251")) == ["цена", "y"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["# x y\n1 2\n3 0\n", "# made by hand, today\n# x y\n1 2\n3 0\n", "x,y\n1,$2\n3, $-  \n"],
+)
+def test_numpy_headers_and_accounting_zeros(write, content):
+    assert values(write(content)) == {"x": [1, 3], "y": [2, 0]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x;y\n850;1\n1.200;2\n", "line 3, column 'x'.* decimals or for thousands"),
+        ("x,y\n1,2,000\n2,4,100\n3,7,300\n", "line 1: found 2 names, but the rows below have 3"),
+        ("x,y\n1,5,2,3\n2,5,4,1\n3,5,7,2\n", "line 1: found 2 names, but the rows below have 4"),
+    ],
+)
+def test_marks_inside_numbers_never_shift_or_shrink_them(write, content, message):
+    with pytest.raises(InputError, match=message):
+        values(write(content))

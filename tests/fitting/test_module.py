@@ -88,3 +88,48 @@ def test_mistakes_are_named(rows):
     ]:
         with pytest.raises(InputError, match=message):
             train_module(model, loader, SGD(owner.parameters(), 0.1), epochs=2, **more)
+
+
+@pytest.mark.filterwarnings("ignore::linreg_torch.TrainingWarning")
+@pytest.mark.parametrize(
+    ("top", "batch_size", "lr", "epochs", "diverged"),
+    [(1, 1, 0.01, 3, False), (5, 1, 0.1, 3, True), (1, 100, 0.85, 30, True)],
+)
+def test_divergence_is_not_judged_by_an_easy_first_batch(top, batch_size, lr, epochs, diverged):
+    x, model = torch.linspace(0, top, 100)[:, None], LinearRegression(1)
+    loader = DataLoader(TensorDataset(x, 100 * x), batch_size)
+    history = train_module(model, loader, SGD(model.parameters(), lr), epochs=epochs)
+    assert history.diverged is diverged
+
+
+def test_validation_runs_without_dropout_and_drives_a_plateau_scheduler(rows):
+    model = nn.Sequential(nn.Linear(2, 1), nn.Dropout(0.5)).double()
+    optimizer = SGD(model.parameters(), 0.01)
+    scheduler = lr_scheduler.ReduceLROnPlateau(optimizer, patience=0)
+    x, y = rows
+    history = train_module(
+        model, [rows], optimizer, epochs=3, validation=[(x, -y)], scheduler=scheduler
+    )
+    expected = ((model[0](x)[:, 0] + y) ** 2).mean().item()
+    assert history.validation_loss[-1] == pytest.approx(expected)
+    assert history.lr == pytest.approx([0.01, 0.01, 0.001])
+
+
+def test_squeezed_outputs_sequences_and_losses_with_no_slope(rows):
+    class Squeezed(nn.Linear):
+        def forward(self, x):
+            return super().forward(x).squeeze()
+
+    class OnlyValue:
+        def value(self, error):
+            return error**2
+
+    x, y = rows
+    for model, loader, more in [
+        (Squeezed(2, 1), DataLoader(TensorDataset(x, y), 49), {}),
+        (nn.Linear(2, 1), [(x.view(5, 10, 2), y.view(5, 10, 1), torch.ones(5))], {}),
+        (nn.Linear(2, 1), [rows], {"loss": OnlyValue()}),
+    ]:
+        with torch.no_grad():
+            train_module(model, loader, SGD(model.parameters(), 0.1), epochs=80, **more)
+        assert model.weight[0].tolist() == pytest.approx([2, -3], abs=1e-3)

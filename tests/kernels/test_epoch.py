@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -55,11 +56,13 @@ def test_shared_batches_equal_the_plain_loop_on_any_number_of_threads(
     random = np.random.default_rng(1)
     x, y = random.normal(size=(30_003, 75)), random.normal(size=30_003)
     settings = {"batch_size": 1000, "epochs": 2, "dtype": dtype}
-    results = []
+    results, submit, helpers = [], ThreadPoolExecutor.submit, []
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", lambda *a: helpers.append(1) or submit(*a))
     for threads in (1, 2, 4):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         results.append(weights(x, y, compile=True, **settings))
         np.testing.assert_array_equal(results[-1], results[0])
+    assert len(helpers) == 2 * (0 + 1 + 3)
     np.testing.assert_allclose(results[0], weights(x, y, compile=False, **settings), atol=tolerance)
 
 

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import torch
 
 from linreg_torch import InputError
 from linreg_torch.runs.config import Config, load_config
@@ -58,6 +59,7 @@ def test_configs_as_editors_save_them(write, encoding):
     [
         ("train.lr=1e-3", 0.001),
         ("train.epochs=1e3", 1000),
+        ("train.epochs='20'", 20),
         ("train.scaling=None", "none"),
         ("data.features=TV,Radio", ["TV", "Radio"]),
         ("data.features=[TV, 'a, b', 2020]", ["TV", "a, b", "2020"]),
@@ -83,6 +85,12 @@ def test_paths_are_relative_to_the_file_or_to_the_shell_in_an_override(write, tm
 def test_a_source_in_an_override_replaces_the_files():
     data = load_config({"data": {"builtin": "exam"}}, ["data.synthetic.rows=9"]).data
     assert (data.builtin, data.synthetic.rows) == (None, 9)
+
+
+def test_tabs_beside_spaces_hard_spaces_and_torch_objects(write):
+    path = write("train:\n  lr:\u00a00.5\n\tepochs: 3\n", "my.yaml")
+    config = load_config(path, [{"device": torch.device("cpu"), "dtype": torch.float64}])
+    assert (config.train.lr, config.train.epochs, config.dtype) == (0.5, 3, "float64")
 
 
 def test_written_config_reads_back_equal(write):

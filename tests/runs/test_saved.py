@@ -56,3 +56,30 @@ def test_unusable_files_and_rows_are_explained(homes, write):
         model.predict({"area": 1, "town": "Avon"})
     with pytest.raises(InputError, match="matched by name"):
         model.predict(np.ones((2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("training", "new", "expected"),
+    [
+        ("x,y\n1,2\n3,6\n", 'x\n1\n""\n\n3\n', [2, 4, 4, 6]),
+        ("x,y\n1,2\n3,6\n", "x,y\n,\n1,2\n\n,\n3,4\n", [4, 2, 4, 6]),
+        ("x,y\n1,2\n3,6\n", "x\n1,5\n2,5\n", [3, 5]),
+        ("study hours,y\n1,2\n3,6\n", "study hours\n2\n", [4]),
+        ("city,y\nNew York,1\nSan Jose,2\nSan Jose,2\n", "city\nSan Jose\nNew York\n", [2, 1]),
+        ("2020,y\n1,2\n3,6\n", "2020,2021\n2,9\n", [4]),
+    ],
+)
+def test_a_file_gets_one_prediction_for_each_of_its_rows(write, training, new, expected):
+    model = linreg_torch.fit(write(training), "y", out=False).model
+    assert model.predict(write(new)) == pytest.approx(expected)
+
+
+def test_an_empty_column_does_not_shift_a_file_with_no_header(write):
+    model = linreg_torch.fit(write("1,5,51\n2,3,32\n6,9,96\n"), "column_3", out=False).model
+    assert model.predict(write(",5,2\n,3,4\n")) == pytest.approx([53, 33])
+
+
+def test_a_wide_model_makes_a_small_file():
+    columns = np.random.default_rng(0).normal(size=(1000, 10))
+    model = linreg_torch.fit({f"x{i}": c for i, c in enumerate(columns)}, "x0", out=False).model
+    assert len(model.to_bytes()) < 300_000

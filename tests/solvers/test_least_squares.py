@@ -61,6 +61,14 @@ def test_the_later_of_dependent_columns_is_dropped(seed, n, dtype):
     assert optimum.independent.tolist() == [True, False, True, False, True, False]
 
 
+def test_a_constant_column_of_a_large_table_is_redundant():
+    x = np.random.default_rng(0).normal(size=(50_000, 3))
+    x[:, 1] = 0.1
+    optimum = solve(Rows.of(x, x @ [1, 10, 3]), intercept=True)
+    assert optimum.independent.tolist() == [True, False, True]
+    np.testing.assert_allclose(np.append(*optimum.line), [1, 0, 3, 1], atol=1e-12)
+
+
 def test_a_dependency_saved_with_15_digits_is_still_one():
     a, b = np.random.default_rng(0).uniform(1, 2, (2, 50))
     x = np.vectorize(lambda value: float(f"{value:.15g}"))(np.c_[a, b, (a + b) / 3])

@@ -56,6 +56,8 @@ def test_auto_rate_starts_stable_and_only_falls():
     assert rates[-1] < rates[0] / 10
 
 
-def test_weight_decay_is_not_silently_ignored():
+def test_settings_of_another_optimizer_are_not_silently_ignored():
     with pytest.raises(InputError, match="belongs to AdamW"):
         plan_for(weight_decay=0.1)
+    with pytest.raises(InputError, match="ignores train.momentum"):
+        plan_for(momentum=0.5)

@@ -28,6 +28,13 @@ def outcome(overrides):
             "26.9 times the stable limit of 0.0371887, which 'hours'",
         ),
         (f"{EXAM} train.lr=0.0372 train.epochs=100", "diverged", "just above the stable limit"),
+        ("data.builtin=exam train.lr=1", "diverged", "lr=1 is exactly the stable limit of 1"),
+        (f"{NOISY} train.lr=1", "diverged", "lr=1 is exactly the stable limit of 1"),
+        (
+            "data.builtin=exam train.optimizer=momentum train.lr=1.85 train.epochs=5",
+            "not_converged",
+            "cause is overshooting",
+        ),
         (f"{EXAM} train.lr=1e30 dtype=float32", "diverged", "the stable limit"),
         (f"{NOISY} train.lr=0.9 train.batch_size=1", "diverged", "estimate of a safe rate"),
         (f"{NOISY} train.lr=1e4 train.optimizer=adam", "diverged", "adam moves each weight"),
@@ -65,3 +72,7 @@ def test_the_forecast_of_epochs_is_enough_and_not_wasteful():
     needed = int(re.search(r"about ([\d,]+) epochs", message)[1].replace(",", ""))
     assert outcome(f"{base} train.epochs={needed}").training["converged"]
     assert not outcome(f"{base} train.epochs={int(0.8 * needed)}").training["converged"]
+
+
+def test_a_run_that_noise_has_stalled_does_not_use_all_its_epochs():
+    assert outcome(f"{NOISY} train.lr=0.1").training["epochs"] < 500
