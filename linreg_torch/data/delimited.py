@@ -12,6 +12,7 @@ import polars as pl
 from linreg_torch.data.files import read_text
 from linreg_torch.data.layout import Layout, find_layout, is_empty, records
 from linreg_torch.data.options import ReadOptions, list_override
+from linreg_torch.data.rows import block_slices
 from linreg_torch.data.table import Table, column_names
 from linreg_torch.errors import InputError, counted
 
@@ -46,10 +47,10 @@ def read_delimited(path: Path, options: ReadOptions, wanted: Sequence[str] = ())
     )
 
 
-def _parse(text: str, separator: str, width: int) -> pl.DataFrame:
+def _parse(content: bytes, separator: str, width: int) -> pl.DataFrame:
     """Every cell as text. Left to itself, polars would guess types from the first rows."""
     schema = {str(i): pl.String for i in range(width)}
-    return pl.read_csv(text.encode(), separator=separator, has_header=False, schema=schema)
+    return pl.read_csv(content, separator=separator, has_header=False, schema=schema)
 
 
 def _read_regular(
@@ -57,21 +58,27 @@ def _read_regular(
 ) -> tuple[pl.DataFrame, np.ndarray] | None:
     """The cells and their lines, if each line is provably one full row."""
     separator, quoted = layout.separator, '"' in text
-    if separator == " " or options.drop_lines or (quoted and re.search(r' "|" ', text)):
+    if separator == " " or options.drop_lines or (quoted and (' "' in text or '" ' in text)):
         return None
     try:
-        cells = _parse(text, separator, layout.width)
+        cells = _parse(content := text.encode(), separator, layout.width)
     except pl.exceptions.PolarsError:
         return None
     separators = len(cells) * (layout.width - 1)
     if quoted:
         separators += sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
-    if len(cells) != text.count("\n") + 1 or separators != text.count(separator):
+    if len(cells) != _count(content, "\n") + 1 or separators != _count(content, separator):
         return None
     blank = np.arange(len(cells))
     for column in cells:
         blank = blank[(column.gather(blank).str.strip_chars().fill_null("") == "").to_numpy()]
     return None if len(blank) else (cells, layout.first_line + np.arange(len(cells)))
+
+
+def _count(content: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes = np.frombuffer(content, np.uint8)
+    return sum(np.count_nonzero(codes[s] == ord(character)) for s in block_slices(len(codes), 1))
 
 
 def _read_tidied(
@@ -95,4 +102,4 @@ def _read_tidied(
             raise InputError(f"line {line}: a quote left open has swallowed the lines after it.")
         writer.writerow((cells + [""] * width)[:width])
         lines.append(line)
-    return _parse(tidy.getvalue(), ",", width), np.array(lines)
+    return _parse(tidy.getvalue().encode(), ",", width), np.array(lines)

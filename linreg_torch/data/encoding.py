@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ class NumberFeature:
         return [self.name]
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(values), self.mean, values)[:, None]
+        missing = np.isnan(values)
+        return (np.where(missing, self.mean, values) if missing.any() else values)[None]
 
     def flags(self, values: np.ndarray) -> Iterator[Flag]:
         yield Flag("imputed", f"imputed: {self.name} is missing", np.isnan(values))
@@ -59,9 +61,10 @@ class CategoryFeature:
 
     def encode(self, labels: Labels) -> np.ndarray:
         places = self._places(labels)
-        x = (places[:, None] == np.arange(len(self.levels))).astype(float)
-        x[places < 0] = self.frequencies  # an unseen level takes the average effect
-        return x[:, self.has_baseline :]
+        terms = np.zeros((len(self.levels), len(places)))
+        terms[places, np.arange(len(places))] = 1
+        terms[:, places < 0] = np.c_[self.frequencies]  # an unseen level takes the average effect
+        return terms[int(self.has_baseline) :]
 
     def flags(self, labels: Labels) -> Iterator[Flag]:
         missing = labels.codes < 0
@@ -69,9 +72,14 @@ class CategoryFeature:
         text = f"unseen level: {self.name} takes its average effect"
         yield Flag("unseen", text, (self._places(labels) < 0) & ~missing)
 
+    @cached_property
+    def _known(self) -> dict[str, int]:
+        return {level_key(level): place for place, level in enumerate(self.levels)}
+
     def _places(self, labels: Labels) -> np.ndarray:
-        known = {level_key(level): place for place, level in enumerate(self.levels)}
-        places = [known.get(level_key(level), -1) for level in [*labels.levels, MISSING_LEVEL]]
+        places = [
+            self._known.get(level_key(level), -1) for level in [*labels.levels, MISSING_LEVEL]
+        ]
         return np.array(places)[labels.codes]
 
 
@@ -97,8 +105,7 @@ class Encoder:
 
     def encode(self, columns: Columns) -> np.ndarray:
         parts = [f.encode(columns[f.name]) for f in self.features]  # type: ignore[arg-type]
-        x = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)))
-        return np.concatenate(parts, axis=1, out=x)
+        return np.concatenate(parts).T  # stacking whole columns is several times faster
 
     def flags(self, columns: Columns) -> Iterator[Flag]:
         for feature in self.features:

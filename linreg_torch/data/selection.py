@@ -103,7 +103,8 @@ def _features(
 
 def _why_unusable(table: Table, name: str, column: Column, intercept: bool) -> str | None:
     missing = is_missing(column)
-    values = (column.codes if isinstance(column, Labels) else column)[~missing]
+    values = column.codes if isinstance(column, Labels) else column
+    values = values[~missing] if missing.any() else values
     if not len(values):
         return "empty"
     # Without an intercept, a constant column is the user's way to supply one.

@@ -23,6 +23,7 @@ from linreg_torch.data.options import ReadOptions, list_override
 from linreg_torch.errors import InputError, did_you_mean, listing
 
 EVIDENCE_ROWS = 1000  # other columns' first rows settle a column that could be read two ways
+PARALLEL_ROWS = 100_000  # from here, parsing numbers on every core repays starting a query
 
 
 class Labels(NamedTuple):
@@ -156,7 +157,7 @@ class Table:
         if name not in self._numbers and (
             cells.dtype.is_numeric() or (is_text and "comma" not in self.decimal_marks)
         ):
-            values = cells.cast(pl.Float64, strict=False)
+            values = _cast(cells)
             if values.null_count() == cells.null_count():
                 self._numbers[name] = values.to_numpy()
         return self._numbers.get(name)
@@ -218,6 +219,13 @@ class Table:
             if not self.for_prediction:
                 advice += " (if the column is a category, list it in data.categorical)"
         return InputError(f"{self.place(row, name)}: {cell[:60]!r} is not a number. {advice}")
+
+
+def _cast(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String or len(cells) < PARALLEL_ROWS:
+        return cells.cast(pl.Float64, strict=False)
+    query = cells.to_frame().lazy().cast(pl.Float64, strict=False)
+    return query.collect(engine="streaming").to_series()
 
 
 def column_names(source: str, header: Sequence[str]) -> tuple[list[str], frozenset[str]]:

@@ -18,8 +18,8 @@ from linreg_torch.solvers.options import copy_names
 from linreg_torch.solvers.plan import Plan
 from linreg_torch.training import Learner, make_optimizer, train_epoch
 
-# Loading the kernel takes about as long as this much work in the plain loop.
-STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**7
+# The cached kernel loads faster than torch.optim does, so only its first compile needs repaying.
+STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**5
 TYPICAL_AUTO_EPOCHS = 20
 
 

@@ -90,7 +90,9 @@ class SavedModel:
     def encode(self, table: Any) -> "Tensor":
         import torch
 
-        return torch.from_numpy(self.encoder.encode(self.encoder.read(self.table(table))))
+        return torch.from_numpy(
+            self.encoder.encode(self.encoder.read(self.table(table)))
+        ).contiguous()
 
     def predict(self, table: Any) -> np.ndarray:
         """One prediction for each row of a DataFrame, a dict of columns, row dicts or a file."""
@@ -134,7 +136,7 @@ class SavedModel:
         columns = self.encoder.read(table)
         for span in block_slices(len(table), self.line.coefficients.size):
             block = take(columns, span)
-            yield block, self.encoder.encode(block)
+            yield block, np.ascontiguousarray(self.encoder.encode(block))
 
 
 def load(run: str | os.PathLike[str]) -> SavedModel:

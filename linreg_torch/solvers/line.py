@@ -13,7 +13,7 @@ class Line(NamedTuple):
     intercept: np.ndarray  # (k,)
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        # Unlike a matrix product, einsum rounds a row alike whether it comes alone or among many.
+        # Unlike a matrix product, einsum rounds a contiguous row alike, alone or among many.
         return np.einsum("nd,kd->nk", x, self.coefficients) + self.intercept
 
     def module(self, bias: bool) -> "LinearRegression":
