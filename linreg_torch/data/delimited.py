@@ -78,7 +78,8 @@ def _read_regular(
 def _count(content: bytes, character: str) -> int:
     """Several times faster than `bytes.count`."""
     codes = np.frombuffer(content, np.uint8)
-    return sum(np.count_nonzero(codes[s] == ord(character)) for s in block_slices(len(codes), 1))
+    spans = block_slices(len(codes), 1)
+    return sum(int(np.count_nonzero(codes[span] == ord(character))) for span in spans)
 
 
 def _read_tidied(

@@ -1,5 +1,6 @@
 """Open the text files that users name."""
 
+import math
 from io import IncrementalNewlineDecoder
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from charset_normalizer import from_bytes
 
 from linreg_torch.errors import InputError, did_you_mean
 
-# Left free to guess among all code pages, the detector garbles short Western files.
+# The first that can decode the file wins. The detector's own ranking garbles short files.
 LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -19,7 +20,8 @@ def read_text(path: Path, encoding: str = "auto") -> str:
         beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
     if encoding == "auto":
-        found = from_bytes(path.read_bytes(), cp_isolation=LIKELY_ENCODINGS, threshold=1).best()
+        readings = from_bytes(path.read_bytes(), cp_isolation=LIKELY_ENCODINGS, threshold=math.inf)
+        found = min(readings, key=lambda each: LIKELY_ENCODINGS.index(each.encoding), default=None)
         text = None if found is None else str(found)
     else:
         try:

@@ -161,7 +161,7 @@ def load(run: str | os.PathLike[str]) -> SavedModel:
                     f"{path} is in format {description['format']}, and this version reads up to "
                     f"{FORMAT}. Upgrade linreg_torch."
                 )
-            return _model(description, {name: file.get_tensor(name) for name in file.offset_keys()})
+            return _model(description, safetensors.numpy.load_file(path))
     except InputError:
         raise
     except (SafetensorError, KeyError, IndexError, TypeError, ValueError):

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from linreg_torch import InputError
+from linreg_torch.data.files import read_text
 from linreg_torch.data.frames import as_table
 from linreg_torch.data.options import ReadOptions
 
@@ -146,3 +147,12 @@ def test_numpy_headers_and_accounting_zeros(write, content):
 def test_marks_inside_numbers_never_shift_or_shrink_them(write, content, message):
     with pytest.raises(InputError, match=message):
         values(write(content))
+
+
+@given(
+    st.lists(st.sampled_from(["Größe", "€", "£", "°", "m²", "été", "x", "7"]), min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_short_files_of_symbols_are_never_garbled(write, cells, encoding):
+    text = ",".join(cells) + "\n"
+    assert read_text(write(text.encode(encoding))) == text
