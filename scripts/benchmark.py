@@ -23,6 +23,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from linreg_torch.sklearn import DescentRegressor
 
 LR = 0.01
+SHORTEST_TURN = 0.5  # seconds; quick fits repeat, so that one hiccup does not set their median
 SAME_ANSWER = 0.02  # each draws its own batches, so final losses agree only up to batch noise
 
 Fit = Callable[[], tuple[np.ndarray, float]]  # returns the weights and the bias
@@ -124,9 +125,10 @@ def measure(job: Job, epochs: int, repeats: int, device: str) -> dict[str, tuple
     for _ in range(repeats):  # taking turns spreads any drift of the machine over everyone
         for name, fit in fits.items():
             time.sleep(0.3)  # lets the last contender's threads go idle
-            start = time.perf_counter()
-            weights, bias = fit()
-            seconds[name].append((time.perf_counter() - start) / epochs)
+            turn_ends = time.perf_counter() + SHORTEST_TURN
+            while (start := time.perf_counter()) < turn_ends:
+                weights, bias = fit()
+                seconds[name].append((time.perf_counter() - start) / epochs)
             losses[name] = float(np.mean((x @ weights.astype(x.dtype) + bias - y) ** 2))
     return {name: (statistics.median(seconds[name]), losses[name]) for name in fits}
 

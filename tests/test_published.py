@@ -85,6 +85,10 @@ def test_worked_divergence(name, lr, limit, column):
     assert run.training["epochs"] < 5
 
 
+def test_default_descent_on_a_small_table_gets_the_printed_digits():
+    assert_figures(worked("exam"), "hours:9.33784 intercept:25.3784")
+
+
 def test_ex1data1_by_descent(reference):
     overrides = (*TEXTBOOK, "train.solver=descent", "train.lr=0.005", "train.epochs=1500")
     run = linreg_torch.fit(reference / "tables/ex1data1.txt", "column_2", *overrides, out=False)

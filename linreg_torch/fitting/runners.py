@@ -148,7 +148,10 @@ def _tensor(array: np.ndarray) -> Tensor:
 
 
 def _starting_model(plan: Plan, x: Tensor) -> LinearRegression:
-    start, has_bias = torch.from_numpy(plan.start()).to(x.dtype), plan.curvature.problem.intercept
+    start, has_bias = (
+        torch.from_numpy(plan.start()).to(x.dtype).to(x.device),
+        plan.curvature.problem.intercept,
+    )
     model = LinearRegression(x.shape[1], len(start), has_bias, x.device, x.dtype)
     model.load_state_dict({"weight": start[:, :-1]} | ({"bias": start[:, -1]} if has_bias else {}))
     return model

@@ -37,7 +37,9 @@ class Stopping:
             self.best_gap, self.best_epoch = gap, self.epochs
         # While the rate still falls, a plateau above the tolerance may yet give way.
         may_stall = plan.schedule == "constant" or gap <= plan.tolerance
-        patience = max(PATIENT_EPOCHS, PATIENT_STEPS // plan.steps_per_epoch, self.best_epoch // 2)
+        wanders = plan.steps_per_epoch > 1 or plan.optimizer != "sgd"
+        steps = PATIENT_STEPS if wanders else 0
+        patience = max(PATIENT_EPOCHS, steps // plan.steps_per_epoch, self.best_epoch // 2)
         return gap <= plan.goal or (may_stall and self.epochs - self.best_epoch >= patience)
 
     def diverged(self, gap: float | None) -> bool:

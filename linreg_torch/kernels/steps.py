@@ -25,7 +25,7 @@ OPTIMIZERS = ("sgd", "momentum", "adam", "adamw")
 ADAM = OPTIMIZERS.index("adam")
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # torch.optim's defaults
 ROWS_AHEAD = 16  # shuffled rows come from main memory, so each is asked for early
-CELLS_PER_LINE = 16  # float32; for float64 the processor fetches the line between by itself
+CELLS_PER_LINE = 16  # of float32. A stride from itemsize, unknown when compiling, is slower
 CLAIMED, FINISHED, STEPPED, COUNTERS = 0, 16, 32, 48  # a cache line each
 
 # Sums may be reordered so that they vectorise. NaN and inf keep their meaning.
@@ -131,7 +131,10 @@ def _take_step(state: State, sums: np.ndarray, scale: float, rule: Rule, lr: flo
 
 @cache
 def compile_steps(loss: type) -> Callable[..., None]:
-    """The kernel for one loss. Its `slope` is the very function that the plain loop calls."""
+    """The kernel for one loss. Its `slope` is the very function that the plain loop calls.
+
+    It is called on single numbers and with None for `self`, so it can read no settings.
+    """
     slope = register_jitable(**FLAGS)(loss.slope)  # type: ignore[attr-defined]
     sources = _fingerprint(loss, intrinsics)
 

@@ -14,6 +14,7 @@ from linreg_torch.solvers.problem import Problem
 
 AUTO_BATCHES_PER_EPOCH, SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH = 16, 32, 4096
 AUTO_GOAL, AUTO_TOLERANCE = 1e-6, 1e-4  # auto aims for the first gap and accepts the second
+NOISE_FREE_GOAL = 1e-14  # a whitened full batch gets every printed digit in a few more steps
 DECAY_POWER = 3  # under inverse decay, the error left from the start falls as step ** -3
 ADAM_STEP = 0.1  # of the size that a weight is expected to have
 
@@ -110,7 +111,9 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
     else:
         lr, schedule = options.lr, "constant" if schedule == "auto" else schedule
 
-    goal, tolerance = AUTO_GOAL, AUTO_TOLERANCE
+    is_round_bowl = curvature.coordinates.scaling == "whiten" and batch_size == count
+    is_quick = is_round_bowl and optimizer == "sgd" and options.lr == "auto"
+    goal, tolerance = NOISE_FREE_GOAL if is_quick else AUTO_GOAL, AUTO_TOLERANCE
     if options.tolerance != "auto":
         goal = tolerance = options.tolerance
     return Plan(
