@@ -29,11 +29,7 @@ class Dataset:
         self.counts = {"read": len(table), "dropped": len(table) - used, **self.split.sizes}
 
         self.width = len(self.selection.features)
-        self.weight_unit = 1.0
-        total = sum(weight.sum() for _, weight in self._weighted_training_columns())
-        if not total:
-            raise InputError("Every training row has a weight of 0. Use another seed or split.")
-        self.weight_unit = total / self.split.sizes["train"]
+        self.weight_unit = self._mean_training_weight()
         self.encoder = learn_encoder(
             self._weighted_training_columns(), self.selection.text_missing, intercept
         )
@@ -52,11 +48,23 @@ class Dataset:
     def columns(self, part: str) -> Iterator[tuple[Columns, np.ndarray, np.ndarray | None]]:
         """Blocks of one part's features, target and row weights."""
         chosen = self.selection
-        for span in block_slices(len(chosen.y), self.width):
-            rows = self.split.members(part, span)
+        for rows in self._members(part):
             if len(y := chosen.y[rows]):
                 weight = None if chosen.weight is None else chosen.weight[rows] / self.weight_unit
                 yield take(chosen.features, rows), y, weight
+
+    def _members(self, part: str) -> Iterator[np.ndarray | slice]:
+        spans = block_slices(len(self.selection.y), self.width)
+        return (self.split.members(part, span) for span in spans)
+
+    def _mean_training_weight(self) -> float:
+        weight = self.selection.weight
+        if weight is None:
+            return 1.0
+        total = sum(weight[rows].sum() for rows in self._members("train"))
+        if not total:
+            raise InputError("Every training row has a weight of 0. Use another seed or split.")
+        return total / self.split.sizes["train"]
 
     def _weighted_training_columns(self) -> Iterator[tuple[Columns, np.ndarray]]:
         for columns, y, weight in self.columns("train"):

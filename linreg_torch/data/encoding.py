@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linreg_torch.data.options import list_override
 from linreg_torch.data.table import Labels, Table, level_key
-from linreg_torch.errors import InputError, shell_word
+from linreg_torch.errors import InputError
 
 MISSING_LEVEL = "(missing)"
 MOST_TERMS = 5000
@@ -141,7 +142,7 @@ def _check_terms(encoder: Encoder) -> None:
         raise InputError(
             f"The model would have {len(terms):,} terms, and the limit is {MOST_TERMS:,}. "
             f"{widest.name!r} gives {len(widest.terms):,} of them. Choose fewer in data.features, "
-            f"or use {shell_word('data.drop=' + widest.name)}"
+            f"or use {list_override('drop', (), widest.name)}"
         )
     if not terms:
         raise InputError("The features have only one level in the training rows: nothing to fit.")

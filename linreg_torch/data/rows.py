@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+INTERCEPT = "(intercept)"  # its name wherever it stands among the terms
+
 # Neither is a power of two, at which columns would collide in the cache.
 CELLS_PER_BLOCK = 250_000  # 2 MB in float64, so that a block is still cached when it is reused
 FEWEST_BLOCK_ROWS = 2000  # wide blocks still have to repay the cost of merging their sums

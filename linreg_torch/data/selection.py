@@ -34,8 +34,9 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
             f"The target {target!r} holds text, such as {table.labels(target, ()).levels[:3]}. "
             "Regression predicts a number, so choose a numeric column."
         )
-    outcomes: Columns = {target: table.numbers(target)}
-    _refuse_total_row(table, target)
+    y = table.numbers(target)
+    outcomes: Columns = {target: y}
+    _refuse_total_row(table, target, y)
     weight = None
     if options.weight is not None:
         name = table.require(options.weight, "data.weight")
@@ -49,7 +50,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         raise InputError(f"Every row has a weight of 0 in {options.weight!r}.")
     return Selection(
         take(features, kept),
-        table.numbers(target)[kept],
+        y[kept],
         None if weight is None else weight[kept],
         text_missing,
         list(dict.fromkeys(table.notes + notes)),
@@ -130,11 +131,10 @@ def _is_counter(table: Table, name: str, values: np.ndarray) -> bool:
     return pl.Series(values).n_unique() == len(values) and bool(is_id or is_dense)
 
 
-def _refuse_total_row(table: Table, target: str) -> None:
-    others, last = np.split(table.numbers(target), [-1])
+def _refuse_total_row(table: Table, target: str, y: np.ndarray) -> None:
     cells = [str(column[-1]) for column in table.columns.values()]
     is_labelled = any(re.match(r"(?i)\s*(grand )?(totals?|sum)\b", cell) for cell in cells)
-    if is_labelled and len(table) > 2 and np.isclose(last[0], np.nansum(others), rtol=1e-3):
+    if is_labelled and len(table) > 2 and np.isclose(y[-1], np.nansum(y[:-1]), rtol=1e-3):
         dropped = list_override("drop_lines", table.options.drop_lines, table.lines[-1])
         raise InputError(
             f"{table.place(-1, target)}: this is the total of the rows above. Use {dropped}"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from linreg_torch.data.options import SyntheticOptions
+from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.data.shuffle import SYNTHETIC_STREAM
 from linreg_torch.errors import InputError
 
@@ -35,4 +36,4 @@ def generate(
 
     names = [f"x{i}" for i in range(1, d + 1)]
     columns = dict(zip(names, x, strict=True)) | {"y": y}
-    return columns, dict(zip(["(intercept)", *names], truth.tolist(), strict=True))
+    return columns, dict(zip([INTERCEPT, *names], truth.tolist(), strict=True))

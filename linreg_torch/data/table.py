@@ -55,7 +55,7 @@ class Table:
     for_prediction: bool = False
     may_use_commas: bool = False  # the model was trained on a file with decimal commas
     notes: list[str] = field(default_factory=list)
-    _numbers: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    _numbers: dict[str, np.ndarray | None] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -158,8 +158,8 @@ class Table:
             cells.dtype.is_numeric() or (is_text and "comma" not in self.decimal_marks)
         ):
             values = _cast(cells)
-            if values.null_count() == cells.null_count():
-                self._numbers[name] = values.to_numpy()
+            is_plain = values.null_count() == cells.null_count()
+            self._numbers[name] = values.to_numpy() if is_plain else None  # a failure is kept too
         return self._numbers.get(name)
 
     def _parse(self, name: str) -> np.ndarray:

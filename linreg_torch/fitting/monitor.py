@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg_torch.data.rows import Block
+from linreg_torch.data.rows import INTERCEPT, Block
 from linreg_torch.fitting.board import Board, is_logged
 from linreg_torch.fitting.history import History
 from linreg_torch.fitting.runners import Trace
+from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.plan import Plan
 
 SAMPLE_ROWS = 2048
@@ -26,7 +27,10 @@ class Monitor:
         """The training loss, validation loss and optimum gap, each over all its rows."""
         if not self.exact:
             return self._sample_loss(parameters), None, None
-        problem, line = self.plan.curvature.problem, self.plan.coordinates.line(parameters)
+        return self._measure_line(self.plan.coordinates.line(parameters))
+
+    def _measure_line(self, line: Line) -> tuple[float, float | None, float]:
+        problem = self.plan.curvature.problem
         loss, gap = problem.optimum.measure(line)
         validation = problem.validation_summary
         return loss, validation.mse(*line) if validation else None, gap
@@ -63,16 +67,16 @@ class Monitor:
         self.board.end_epoch(before + len(rates), history)
 
     def _values(self, parameters: np.ndarray) -> dict[str, float | None]:
-        train, validation, gap = self.measure(parameters)
-        values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
         line = self.plan.coordinates.line(parameters)
+        train, validation, gap = self._measure_line(line)
+        values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
         weights = np.append(line.intercept[0], line.coefficients[0])
         return values | {tag: weights[column] for column, tag in self._weight_tags.items()}
 
     @cached_property
     def _weight_tags(self) -> dict[int, str]:
         problem, tags = self.plan.curvature.problem, dict[int, str]()
-        names = ["(intercept)", *problem.names[:MOST_CHARTED_WEIGHTS]]
+        names = [INTERCEPT, *problem.names[:MOST_CHARTED_WEIGHTS]]
         for column, name in list(enumerate(names))[not problem.intercept :]:
             tag = "weights/" + re.sub(r"[^\w =().-]", "_", name)[:60]
             tags[column] = f"{tag} ({column})" if tag in tags.values() else tag

@@ -55,8 +55,10 @@ class Stopping:
 
     def _blew_up(self, at_end: bool) -> bool:
         plan = self.plan
-        if not math.isfinite(self.loss) or not blew_up(self.loss, self.start_loss, at_end):
-            return not math.isfinite(self.loss)
+        if not blew_up(self.loss, self.start_loss, at_end):
+            return False
+        if not math.isfinite(self.loss):
+            return True
         if plan.adaptive:  # Adam's steps are bounded, so it can come back from any finite loss
             return at_end
         # Momentum can overshoot far, but on a full batch below the limit it always returns.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from linreg_torch.data.encoding import NumberFeature
+from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.errors import counted, printable
 from linreg_torch.runs.saved import SavedModel
 
@@ -26,7 +27,7 @@ def equation(model: SavedModel, truth: Mapping[str, float] | None) -> str:
         for feature in model.encoder.features
         if isinstance(feature, NumberFeature)
     }
-    terms = {"(intercept)": model.intercept} if model.has_intercept else {}
+    terms = {INTERCEPT: model.intercept} if model.has_intercept else {}
     terms |= {term: value for term, value in model.coefficients.items() if value is not None}
     sizes = {term: abs(value) * reach.get(term, 1) for term, value in terms.items()}
     least = ROUNDING * max(sizes.values(), default=0)
@@ -35,7 +36,7 @@ def equation(model: SavedModel, truth: Mapping[str, float] | None) -> str:
     for term, value in list(terms.items())[:MOST_TERMS_SHOWN]:
         value = value if sizes[term] > least else 0.0
         line = f"  {'-' if value < 0 else '+'} {_figure(abs(value))}"
-        line += "" if term == "(intercept)" else f" * {term}"
+        line += "" if term == INTERCEPT else f" * {term}"
         lines.append(f"{line:<24}  (true: {truth[term]:g})" if truth and term in truth else line)
     if len(terms) > MOST_TERMS_SHOWN:
         lines.append(f"  + {len(terms) - MOST_TERMS_SHOWN:,} more terms, all in result.json")

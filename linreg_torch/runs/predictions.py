@@ -39,8 +39,8 @@ def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
 
 def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tuple[bytes, list[str]]:
     """One row for each row of `table`, in order, and remarks for standard error."""
-    prediction, notes = model.predict(table), pl.Series(model.notes(table), dtype=pl.String)
-    ours, remarks = {"prediction": pl.Series(prediction)}, list(dict.fromkeys(table.notes))
+    prediction, notes = model.predict_with_notes(table)
+    ours, remarks = {"prediction": pl.Series(prediction)}, list(table.notes)
     if target := table.find(model.target):
         y = table.numbers(target)
         ours["residual"] = pl.Series(y - prediction, nan_to_null=True)
@@ -48,7 +48,7 @@ def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tupl
         if scores := score([(prediction[known], y[known], None)], model.has_intercept):
             rows = {"scored": int(known.sum())}
             remarks.append(metrics_table({"scored": asdict(scores)}, rows, model.has_intercept))
-    ours["note"] = notes.replace("", None)
+    ours["note"] = pl.Series(notes, dtype=pl.String).replace("", None)
     if flagged := len(notes) - ours["note"].null_count():
         remarks.append(f"Flagged {counted(flagged, 'row')} in the note column.")
 

@@ -101,13 +101,18 @@ class SavedModel:
 
     def notes(self, table: Any) -> list[str]:
         """For each row, why its prediction deserves less trust. Empty if there is no reason."""
-        notes: list[str] = []
+        return self.predict_with_notes(table)[1]
+
+    def predict_with_notes(self, table: Any) -> tuple[np.ndarray, list[str]]:
+        """`predict` and `notes` from one pass over the rows."""
+        parts, notes = [np.empty(0)], list[str]()
         for columns, x in self._blocks(self.table(table)):
+            parts.append(self.line.predict(x)[:, 0])
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
                 texts[flag.rows] += flag.text + "; "
             notes += [text[:-2] for text in texts]
-        return notes
+        return np.concatenate(parts), notes
 
     def flags(self, columns: Columns, x: np.ndarray) -> Iterator[Flag]:
         yield from self.encoder.flags(columns)

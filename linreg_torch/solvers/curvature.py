@@ -5,12 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg_torch.data.rows import Block
+from linreg_torch.data.rows import INTERCEPT, Block
 from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.problem import Problem
-
-INTERCEPT = "(intercept)"
 
 
 @dataclass(frozen=True)
