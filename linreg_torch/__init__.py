@@ -4,12 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from linreg_torch.checking.check import check_gradient as check_gradient
     from linreg_torch.errors import DivergedError as DivergedError
     from linreg_torch.errors import InputError as InputError
     from linreg_torch.errors import TrainingWarning as TrainingWarning
     from linreg_torch.fitting.module import train_module as train_module
     from linreg_torch.model import LinearRegression as LinearRegression
+    from linreg_torch.network import MLP as MLP
     from linreg_torch.runs.api import fit as fit
+    from linreg_torch.runs.api import sweep as sweep
     from linreg_torch.runs.api import train as train
     from linreg_torch.runs.saved import load as load
 
@@ -18,9 +21,12 @@ _HOMES = {
     "DivergedError": "errors",
     "InputError": "errors",
     "LinearRegression": "model",
+    "MLP": "network",
     "TrainingWarning": "errors",
+    "check_gradient": "checking.check",
     "fit": "runs.api",
     "load": "runs.saved",
+    "sweep": "runs.api",
     "train": "runs.api",
     "train_module": "fitting.module",
 }

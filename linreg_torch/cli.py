@@ -44,12 +44,7 @@ def train(
     """Train the model that a YAML config describes."""
     from linreg_torch.runs.config import load_config
 
-    overrides = overrides or []
-    if "=" in config and not Path(config).exists():
-        config, overrides = str(STARTER), [config, *overrides]
-    if config == str(STARTER) and not STARTER.exists():
-        raise InputError(f"There is no {STARTER} here. Name a config, or write one: linreg init")
-    _run(load_config(config, overrides), out, overwrite)
+    _run(load_config(*_config_and_rest(config, overrides or [])), out, overwrite)
 
 
 @app.command()
@@ -92,6 +87,30 @@ def predict(
 
 
 @app.command()
+def sweep(
+    config: Annotated[str, typer.Argument(help="A YAML config.")] = str(STARTER),
+    grid: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="KEY=A,B,C...", help="Values to try, such as train.lr=0.1,0.01"),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The sweep's folder. Default: in runs/")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a sweep there.")] = False,
+) -> None:
+    """Run every combination of some settings on one split, and rank them on validation rows."""
+    from linreg_torch.runs.grid import make_grid
+    from linreg_torch.runs.sweep import run_sweep
+
+    members = make_grid(*_config_and_rest(config, grid or []))
+    done = run_sweep(members, None, out or True, overwrite, _tell)
+    _say(f"{done.summary()}\n")
+    if done.winner and done.winner.folder:
+        _say(f"Winner:     {printable(done.winner.folder.as_posix())}")
+    _say_where(done.folder)
+    if not any(member.score is not None for member in done.members):
+        raise typer.Exit(DIVERGED)
+
+
+@app.command()
 def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = STARTER) -> None:
     """Write a commented config that runs as it is."""
     if path.exists():
@@ -99,6 +118,14 @@ def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = STAR
     with path.open("xb") as file:
         file.write((Path(__file__).parent / "runs" / "starter.yaml").read_bytes())
     _say(f"Wrote {path}. Run it with: linreg train {shell_word(path.as_posix())}")
+
+
+def _config_and_rest(first: str, rest: list[str]) -> tuple[str, list[str]]:
+    if "=" in first and not Path(first).exists():
+        first, rest = str(STARTER), [first, *rest]
+    if first == str(STARTER) and not STARTER.exists():
+        raise InputError(f"There is no {STARTER} here. Name a config, or write one: linreg init")
+    return first, rest
 
 
 def _run(config: "Config", out: Path | None, overwrite: bool) -> None:
@@ -110,11 +137,15 @@ def _run(config: "Config", out: Path | None, overwrite: bool) -> None:
         _say(f"{describe(run.result, run.saved)}\n")
     for finding in run.findings:
         _tell(f"{finding}\n")
-    folder = Path(run.folder or "").as_posix()
-    _say(f"Run folder: {printable(folder)}")
-    _say(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
+    _say_where(run.folder)
     if not run.saved:
         raise typer.Exit(DIVERGED)
+
+
+def _say_where(path: Path | None) -> None:
+    folder = Path(path or "").as_posix()
+    _say(f"Run folder: {printable(folder)}")
+    _say(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
 
 
 def _say(result: str | bytes) -> None:

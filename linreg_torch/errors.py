@@ -20,7 +20,7 @@ class DivergedError(ArithmeticError):
 
 
 class TrainingWarning(UserWarning):
-    """Training ended, but not at the optimum."""
+    """Training ended short of the optimum, or its hand-written gradient is wrong."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -4,11 +4,12 @@ Shapes: n rows, d features, k outputs.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from linreg_torch.losses import Loss, error_of, mean_loss, weighted
+from linreg_torch.losses import Loss, as_columns, error_of, mean_loss, weighted
 from linreg_torch.model import LinearRegression
 
 Backward = Callable[..., Tensor]
@@ -28,35 +29,44 @@ def manual_backward(
 ) -> Tensor:
     error = error_of(model(x), y)  # (n, k)
     slope = weighted(loss.slope(error), row_weight) / error.numel()  # (n, k)  dJ / d prediction
-    if model.weight.requires_grad:
-        model.weight.grad = slope.T @ x  # (k, d)  a prediction moves by x per unit of weight
-    if model.bias is not None and model.bias.requires_grad:
-        model.bias.grad = slope.sum(0)  # (k,)  and by 1 per unit of bias
+    linear_gradient(model, slope, x)
     return mean_loss(loss, error, row_weight)
 
 
-BACKWARDS: dict[str, Backward] = {"manual": manual_backward, "autograd": autograd_backward}
+def linear_gradient(line: Any, slope: Tensor, x: Tensor) -> None:
+    """From the slope of J in a line's predictions, to its slope in the line's parameters."""
+    if line.weight.requires_grad:
+        line.weight.grad = slope.T @ x  # (k, d)  a prediction moves by x per unit of weight
+    if line.bias is not None and line.bias.requires_grad:
+        line.bias.grad = slope.sum(0)  # (k,)  and by 1 per unit of bias
 
 
 def gradient_difference(
-    model: LinearRegression, loss: Loss, x: Tensor, y: Tensor, row_weight: Tensor | None = None
+    by_hand: Backward,
+    model: nn.Module,
+    loss: Loss,
+    x: Tensor,
+    y: Tensor,
+    row_weight: Tensor | None = None,
 ) -> Tensor:
-    """How far the two gradients differ at the model's present weights.
+    """How far a hand-written gradient is from autograd's at the model's present weights.
 
     A gradient is a sum of one term per row, and at the optimum the terms cancel. So the
     difference is measured against the size of the terms, not against their sum.
     """
     gradients = []
-    for backward in BACKWARDS.values():
+    for backward in (by_hand, autograd_backward):
         model.zero_grad()
         backward(model, loss, x, y, row_weight)
         gradients.append(flat_gradient(model))
-    with torch.no_grad():
-        error = error_of(model(x), y)
-        slope = weighted(loss.slope(error), row_weight).abs() / error.numel()
-        term_size = torch.cat([(slope.T @ x.abs()).flatten(), slope.sum(0)]).max()
     manual, autograd = gradients
-    return (manual - autograd).abs().max() / term_size.clamp(min=torch.finfo(x.dtype).tiny)
+    with torch.no_grad():
+        # An error that is mere rounding of y depends on the order of the sums, so it is floored.
+        floor = as_columns(y).abs() * torch.finfo(y.dtype).eps ** 0.5
+        error = error_of(model(x), y).abs().maximum(floor)
+        slope = weighted(loss.slope(error), row_weight).abs() / error.numel()
+        size = torch.cat([(slope.T @ x.abs()).flatten(), slope.sum(0), autograd.abs()]).max()
+    return (manual - autograd).abs().max() / size.clamp(min=torch.finfo(x.dtype).tiny)
 
 
 def flat_gradient(model: nn.Module) -> Tensor:

@@ -25,6 +25,8 @@ OTHER_NAMES = {
     "val": "validation",
     "bias": "intercept",
     "tol": "tolerance",
+    "layers": "hidden",
+    "hidden_layer_sizes": "hidden",
 }
 
 
@@ -86,7 +88,7 @@ NotNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_number)]
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[str], BeforeValidator(_texts)]
-Counts = Annotated[list[Annotated[int, Field(ge=1, strict=False)]], BeforeValidator(_texts)]
+Counts = Annotated[list[Count], BeforeValidator(_texts)]
 
 
 def setting(default: Any, must_be: str) -> Any:

@@ -1,6 +1,7 @@
 """Estimators that follow scikit-learn's contract."""
 
 import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from linreg_torch.data.rows import Rows
-from linreg_torch.errors import DivergedError, InputError
-from linreg_torch.fitting.descent import Descent
+from linreg_torch.data.split import Split
+from linreg_torch.errors import DivergedError, InputError, TrainingWarning
+from linreg_torch.fitting.solver import choose_solver
 from linreg_torch.settings import complaint
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 from linreg_torch.solvers.problem import Problem
 
@@ -31,7 +34,7 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     After `fit`: `coef_` and `intercept_` in the data's own units, the same line as the torch
     module `module_`, the curves in `history_`, the epochs run in `n_iter_`, and the first learning
-    rate in `lr_`.
+    rate in `lr_`. With `hidden` it is a net, which has `verdict_` and no coefficients.
     """
 
     def __init__(
@@ -39,7 +42,10 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         *,
         fit_intercept: bool = _MODEL.intercept,
         loss: str = _MODEL.loss,
+        hidden: Sequence[int] = tuple(_MODEL.hidden),
+        activation: str = _MODEL.activation,
         gradients: str = _TRAIN.gradients,
+        gradient_fn: Callable[..., Any] | str | None = _TRAIN.gradient_fn,
         optimizer: str = _TRAIN.optimizer,
         momentum: float = _TRAIN.momentum,
         weight_decay: float = _TRAIN.weight_decay,
@@ -58,7 +64,10 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         self.fit_intercept = fit_intercept
         self.loss = loss
+        self.hidden = hidden
+        self.activation = activation
         self.gradients = gradients
+        self.gradient_fn = gradient_fn
         self.optimizer = optimizer
         self.momentum = momentum
         self.weight_decay = weight_decay
@@ -89,29 +98,38 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         y = check_array(y, dtype=_FLOATS, ensure_2d=False, input_name="y")
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])
-        rows = Rows.of(X, y, _row_weights(sample_weight, len(X)))
-        problem = Problem(rows, list(names), model.intercept, model.loss)
-        descent = Descent(problem, options, machine)
-        outcome = descent.run()
-        if outcome.line is None:
+        rows, validation = Rows.of(X, y, _row_weights(sample_weight, len(X))), None
+        if model.hidden and options.epochs == "auto":
+            rows, validation = _hold_out(rows, machine.seed)
+        problem = Problem(rows, list(names), model.intercept, model.loss, validation)
+        solver = choose_solver("descent", problem, model, options, machine)
+        outcome = solver.run(None, None)
+        if (fitted := outcome.model) is None:
             assert_all_finite(X, input_name="X")
-            raise DivergedError(_in_python(str(outcome.finding)), outcome.history)
-        if outcome.finding and options.epochs == "auto":
-            warnings.warn(_in_python(str(outcome.finding)), ConvergenceWarning, stacklevel=2)
+            raise DivergedError(_in_python("\n".join(map(str, outcome.findings))), outcome.history)
+        if outcome.wrong_gradient:
+            warnings.warn(str(outcome.wrong_gradient), TrainingWarning, stacklevel=2)
+        if outcome.shortfall and options.epochs == "auto":
+            warnings.warn(_in_python(str(outcome.shortfall)), ConvergenceWarning, stacklevel=2)
 
-        line = problem.optimum.minimum_norm(outcome.line) if problem.is_solved else outcome.line
-        self.coef_ = line.coefficients if y.ndim > 1 else line.coefficients[0]
-        self.intercept_ = line.intercept if y.ndim > 1 else line.intercept[0]
-        self.module_ = line.module(model.intercept).to(getattr(torch, X.dtype.name))
+        for stale in ("coef_", "intercept_", "verdict_"):
+            self.__dict__.pop(stale, None)
+        self._is_flat, self._net = y.ndim == 1, fitted if isinstance(fitted, Net) else None
+        if isinstance(fitted, Line):
+            fitted = problem.optimum.minimum_norm(fitted) if problem.is_solved else fitted
+            self.coef_, self.intercept_ = (part[0] if self._is_flat else part for part in fitted)
+        else:
+            self.verdict_ = outcome.verdict if validation else None
+        self.module_ = fitted.module(model.intercept).to(getattr(torch, X.dtype.name))
         self.history_, self.n_iter_ = outcome.history, outcome.history.epochs
-        self.lr_ = descent.plan.lr
+        self.lr_ = solver.plan.lr  # type: ignore[attr-defined]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "coef_")
+        check_is_fitted(self, "module_")
         X = validate_data(self, _array(X), dtype=_FLOATS, reset=False)
-        prediction = Line(np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)).predict(X)
-        return prediction if self.coef_.ndim > 1 else prediction[:, 0]
+        model = self._net or Line(np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_))
+        return model.predict(X)[:, 0] if self._is_flat else model.predict(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return super().score(X, _array(y), _array(sample_weight))
@@ -129,6 +147,17 @@ class DescentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 (key,), text = complaint(group, error)
                 raise InputError(text.replace(key, _ARGUMENT_OF.get(key, key), 1)) from None
         return groups[0], groups[1], groups[2]
+
+
+def _hold_out(rows: Rows, seed: int) -> tuple[Rows, Rows | None]:
+    """A net stops early on the share of rows that a run would validate on."""
+    assert rows.whole
+    usable = np.flatnonzero(rows.whole.weights)
+    split, every = Split.of(len(usable), "auto", 0, seed, shuffle=True), slice(0, len(usable))
+    if not split.sizes["validation"]:
+        return rows, None
+    train, validation = (usable[split.members(part, every)] for part in ("train", "validation"))
+    return Rows.of(*rows.whole.take(train)), Rows.of(*rows.whole.take(validation))
 
 
 def _array(values: Any) -> Any:

@@ -8,6 +8,7 @@ from linreg_torch.data.rows import Rows
 from linreg_torch.devices import choose_device
 from linreg_torch.fitting import descent
 from linreg_torch.fitting.runners import PlainRunner
+from linreg_torch.gradients import manual_backward
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
 from linreg_torch.solvers.plan import make_plan
 from linreg_torch.solvers.problem import Problem
@@ -65,7 +66,7 @@ def test_nothing_is_read_back_from_the_device_inside_an_epoch():
     rows = Rows.of(random.normal(size=(70, 3)), random.normal(size=70), random.uniform(size=70))
     options = DescentOptions(batch_size=16, optimizer="momentum")
     plan = make_plan(Problem(rows, list("abc")), options, MachineOptions())
-    runner = PlainRunner(plan, ["manual", "autograd"], torch.device("meta"), compare=True)
+    runner = PlainRunner(plan, ["manual", "autograd"], torch.device("meta"), manual_backward)
     steps = []
     for learner in runner.learners:
         learner.optimizer.register_step_post_hook(lambda *_: steps.append(1))
@@ -85,6 +86,20 @@ def test_gpu_gives_the_cpu_answer(homes, device, optimizer):
     assert ours.training["device"] == device
     assert ours.training["max_gradient_difference"] < 1e-5
     np.testing.assert_allclose(ours.predict(homes), cpu.predict(homes), rtol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_a_net_on_a_gpu_gives_the_cpu_answer(homes, device):
+    if not getattr(torch, device).is_available():
+        pytest.skip(f"no {device} device")
+    config = {"data.target": "price", "model.hidden": [16], "model.activation": "tanh"}
+    ours, cpu = (
+        linreg_torch.train(config, "train.epochs=20", table=homes, device=name)
+        for name in (device, "cpu")
+    )
+    assert ours.training["device"] == device
+    np.testing.assert_allclose(ours.predict(homes), cpu.predict(homes), atol=1000)
 
 
 @pytest.mark.parametrize(

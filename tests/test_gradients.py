@@ -53,7 +53,7 @@ def test_hand_written_gradient_equals_autograd(case):
     autograd_loss, autograd = gradient(autograd_backward, *case)
     assert (manual - autograd).norm() <= 1e-12 * autograd.norm()
     assert manual_loss.item() == autograd_loss.item() == pytest.approx(plain_loss(*case), rel=1e-12)
-    assert gradient_difference(case[0], MSE(), *case[1:]) <= 1e-12
+    assert gradient_difference(manual_backward, case[0], MSE(), *case[1:]) <= 1e-12
 
 
 @given(cases())
@@ -82,8 +82,10 @@ def test_manual_never_calls_autograd_and_autograd_never_calls_slope(monkeypatch)
 
 def test_difference_exposes_a_wrong_slope(monkeypatch):
     monkeypatch.setattr(MSE, "slope", lambda self, error: error)
-    difference = gradient_difference(LinearRegression(1), MSE(), torch.ones(3, 1), torch.ones(3))
-    assert difference.item() == pytest.approx(1)
+    difference = gradient_difference(
+        manual_backward, LinearRegression(1), MSE(), torch.ones(3, 1), torch.ones(3)
+    )
+    assert difference.item() == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("backward", [manual_backward, autograd_backward])

@@ -144,5 +144,5 @@ def test_default_descent_reaches_the_optimum_of_real_tables(reference, file, tar
     assert descent.metrics["train"]["mse"] <= 1.00001 * exact.metrics["train"]["mse"]
     for part in ("validation", "test"):
         for x, _, _ in exact.dataset.rows(part).blocks():
-            apart = descent.model.line.predict(x) - exact.model.line.predict(x)
+            apart = descent.model.predictor.predict(x) - exact.model.predictor.predict(x)
             assert np.sqrt(np.mean(apart**2)) < 0.01 * exact.metrics[part]["rmse"]

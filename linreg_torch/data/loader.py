@@ -4,9 +4,11 @@ The usual `DataLoader(TensorDataset(...))` fetches rows one by one and stacks th
 far more than the training step itself.
 """
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
@@ -16,6 +18,11 @@ from linreg_torch.data.shuffle import epoch_order
 CELLS_PER_GATHER = 1 << 18
 
 Tensors = tuple[Tensor, ...]
+
+
+def as_tensors(arrays: Iterable[np.ndarray | None], device: torch.device) -> Tensors:
+    with warnings.catch_warnings(action="ignore"):  # torch warns of read-only arrays; we only read
+        return tuple(torch.from_numpy(array).to(device) for array in arrays if array is not None)
 
 
 class BlockDataset(TensorDataset):

@@ -20,6 +20,7 @@ from linreg_torch.settings import (
     Settings,
     Text,
     Texts,
+    Whole,
     setting,
 )
 
@@ -69,7 +70,9 @@ class _Sources(Settings):
     categorical: Texts = setting([], _NAMES)
     weight: Text | None = setting(None, "the name of one column")
     missing: Annotated[Literal["auto", "drop", "impute", "error"], AnyCase] = "auto"
+    require: Texts = setting([], _NAMES)
     keep_values: Texts = setting([], "a list of numbers")
+    seed: Whole | None = setting(None, "a whole number, 0 or more")
 
 
 class DataOptions(ReadOptions, _Sources):

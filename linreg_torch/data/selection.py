@@ -25,6 +25,7 @@ class Selection:
     weight: np.ndarray | None
     text_missing: list[str]  # words such as NA that mean "missing" in this table's categories
     notes: list[str]
+    costly: list[str]  # the features whose missing values cost rows
 
 
 def select(table: Table, target: str, options: DataOptions, intercept: bool) -> Selection:
@@ -45,7 +46,11 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
     for name, column in (outcomes | features).items():
         if not isinstance(column, Labels):
             _refuse_missing_codes(table, name, column, options)
+    for name in (table.require(name, "data.require") for name in options.require):
+        if name not in outcomes:
+            outcomes[name] = features[name] if name in features else _column(table, name)
     kept = _rows(table, outcomes, features, options.missing, notes)
+    gaps = {} if isinstance(kept, slice) else {n: is_missing(c) for n, c in features.items()}
     if weight is not None and not weight[kept].any():
         raise InputError(f"Every row has a weight of 0 in {options.weight!r}.")
     return Selection(
@@ -54,7 +59,14 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         None if weight is None else weight[kept],
         text_missing,
         list(dict.fromkeys(table.notes + notes)),
+        [name for name, gap in gaps.items() if gap.any() and not gap[kept].any()],
     )
+
+
+def _column(table: Table, name: str) -> Column:
+    if table.is_numeric(name):
+        return table.numbers(name)
+    return table.labels(name, table.spellings_of_missing_numbers())
 
 
 def _row_weights(table: Table, name: str) -> np.ndarray:
@@ -176,9 +188,8 @@ def _rows(
         )
     usable = np.ones(len(table), bool)
     for name in (name for name in outcomes if name in gaps):
-        notes.append(
-            f"Dropped {counted(int((usable & gaps[name]).sum()), 'row')} with no {name!r}."
-        )
+        if count := int((usable & gaps[name]).sum()):
+            notes.append(f"Dropped {counted(count, 'row')} with no {name!r}.")
         usable &= ~gaps[name]
     if not usable.any():
         raise InputError(f"No row of {table.source} has a value for {' and '.join(outcomes)}.")

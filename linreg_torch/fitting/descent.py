@@ -1,20 +1,26 @@
-"""Gradient descent from start to finish: plan it, run epochs, watch them, and judge the end."""
+"""Gradient descent on a line from start to finish: plan it, watch its epochs, judge the end."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 
+from linreg_torch.checking.own_gradient import OwnGradient
 from linreg_torch.devices import choose_device
+from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.monitor import Monitor
 from linreg_torch.fitting.runners import CompiledRunner, Trace, make_runners
 from linreg_torch.fitting.stopping import Stopping
+from linreg_torch.gradients import manual_backward
+from linreg_torch.model import LinearRegression
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, copy_names
-from linreg_torch.solvers.plan import make_plan
+from linreg_torch.solvers.plan import Plan, make_plan
 from linreg_torch.solvers.problem import Problem
-from linreg_torch.stats.convergence import explain_divergence, explain_shortfall
+from linreg_torch.stats.convergence import blame_gradient, explain_divergence, explain_shortfall
+from linreg_torch.stats.findings import Finding, gradients_disagree
 
 # Below these sizes, launching work on a GPU costs more than doing it on the CPU.
 GPU_TABLE_CELLS, GPU_BATCH_CELLS = 10**7, 10**5
@@ -31,8 +37,10 @@ class Descent:
         large = rows.size >= GPU_TABLE_CELLS and batch.size >= GPU_BATCH_CELLS
         worth_a_gpu = large and options.compile is not True
         self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
-        self.runners = make_runners(self.plan, self.device)
+        self.own = _own_gradient(self.plan, machine.dtype)
+        self.runners = make_runners(self.plan, self.device, self.own or manual_backward)
         self.name, self.copies = self.plan.optimizer, copy_names(options.gradients)
+        self.folders = self.copies
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
@@ -52,41 +60,43 @@ class Descent:
             pauses = sorted({*logged, len(rates)})
             traces = self._epoch(rates, pauses, monitor, history)
             gap = history.optimum_gap[-1] if monitor.exact else None
+            stopping.gradient_is_right = not self._wrong_gradient(history)
             is_last = stopping.should_stop(history.train_loss[-1], gap)
             monitor.log_epoch(history, rates, pauses if is_last else logged, traces)
             if on_epoch:
                 on_epoch(history)
 
+        history.diverged = stopping.diverged(gap)
         parameters = traces[self.copies[0]].parameters[-1]
-        if stopping.diverged(gap):
-            history.diverged = True
-            return Outcome(None, history, explain_divergence(plan, history.epochs))
-        short = gap is not None and gap > plan.tolerance
-        finding = explain_shortfall(plan, history.optimum_gap, parameters) if short else None
-        line = plan.coordinates.line(parameters)
-        return Outcome(line, history, finding)
+        line = None if history.diverged else plan.coordinates.line(parameters)
+        shortfall = None
+        if history.diverged or (gap is not None and gap > plan.tolerance):
+            shortfall = self._explain(history, parameters)
+        return Outcome(line, history, shortfall, self._wrong_gradient(history))
 
     def facts(self, outcome: Outcome) -> dict[str, Any]:
         """How training went, and what each `auto` chose."""
-        plan, history = self.plan, outcome.history
-        return {
-            "solver": "descent",
-            "epochs": history.epochs,
-            "converged": outcome.finding is None,
-            "lr": plan.lr,
-            "lr_limit": plan.lr_limit,
-            "optimum_gap": history.optimum_gap[-1],
-            "max_gradient_difference": history.max_gradient_difference,
-            "device": str(self.device),
-            "safe_lr_estimate": plan.safe_lr,
-            "optimizer": plan.optimizer,
-            "schedule": plan.schedule,
-            "scaling": plan.coordinates.scaling,
-            "batch_size": plan.batch_size,
-            "init": plan.init,
-            "tolerance": plan.tolerance,
+        return outcome.facts(self.plan, str(self.device)) | {
+            "lr_limit": self.plan.lr_limit,
+            "optimum_gap": next(reversed(outcome.history.optimum_gap), None),
+            "safe_lr_estimate": self.plan.safe_lr,
             "compiled": isinstance(self.runners[0], CompiledRunner),
+            "gradient_fn": self.own
+            and {"name": self.own.name, "slips": list(self.own.check.slips)},
         }
+
+    def _wrong_gradient(self, history: History) -> Finding | None:
+        if self.own and not self.own.check.ok:
+            return Finding("wrong_gradient", [], self.own.complaint, None)
+        return gradients_disagree(history.max_gradient_difference)
+
+    def _explain(self, history: History, parameters: np.ndarray) -> Finding:
+        if self._wrong_gradient(history) and not self.plan.is_past_limit:
+            twin = history["autograd"].optimum_gap if len(self.copies) > 1 else []
+            return blame_gradient(history.epochs, history.optimum_gap, twin, history.diverged)
+        if history.diverged:
+            return explain_divergence(self.plan, history.epochs)
+        return explain_shortfall(self.plan, history.optimum_gap, parameters)
 
     def _epoch(
         self, rates: np.ndarray, pauses: list[int], monitor: Monitor, history: History
@@ -101,3 +111,17 @@ class Descent:
         if (difference := self.runners[-1].gradient_difference) is not None:
             history.gradient_difference.append(difference)
         return traces
+
+
+def _own_gradient(plan: Plan, dtype: str) -> OwnGradient | None:
+    options, (x, y, weight) = plan.options, plan.curvature.placed
+    if options.gradient_fn is None:
+        return None
+    if options.gradients == "autograd":
+        raise InputError("train.gradient_fn would never be called. Use train.gradients=both")
+    if options.compile is True:
+        raise InputError("train.gradient_fn runs in the plain loop. Use train.compile=auto")
+    if weight is not None:
+        raise InputError("train.gradient_fn takes (x, y, w, b), so it cannot use row weights.")
+    like = LinearRegression(x.shape[1], y.shape[1], dtype=getattr(torch, dtype))
+    return OwnGradient(options.gradient_fn, like)

@@ -1,8 +1,13 @@
-"""What training leaves behind: curves with one value for each epoch, and a line."""
+"""What training leaves behind: curves with one value for each epoch, and a model."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.net import Net
+from linreg_torch.solvers.net_plan import NetPlan
+from linreg_torch.solvers.plan import Plan
+from linreg_torch.stats.baseline import Verdict
 from linreg_torch.stats.findings import Finding
 
 
@@ -53,6 +58,33 @@ class History(Curves):
 
 @dataclass(frozen=True)
 class Outcome:
-    line: Line | None  # None after divergence
+    model: Line | Net | None  # None after divergence
     history: History
-    finding: Finding | None  # why the optimum was not reached
+    shortfall: Finding | None = None  # why training diverged or stopped short
+    wrong_gradient: Finding | None = None
+    verdict: Verdict | None = None  # a net against the line
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for finding in (self.wrong_gradient, self.shortfall) if finding]
+
+    def facts(self, plan: Plan | NetPlan, device: str) -> dict[str, Any]:
+        """What every descent reports. A line's own figures stand as None."""
+        return {
+            "solver": "descent",
+            "epochs": self.history.epochs,
+            "converged": self.shortfall is None,
+            "lr": plan.lr,
+            "lr_limit": None,
+            "optimum_gap": None,
+            "max_gradient_difference": self.history.max_gradient_difference,
+            "device": device,
+            "safe_lr_estimate": None,
+            "optimizer": plan.optimizer,
+            "schedule": plan.schedule,
+            "scaling": plan.coordinates.scaling,
+            "batch_size": plan.batch_size,
+            "init": plan.init,
+            "tolerance": plan.tolerance,
+            "compiled": False,
+        }

@@ -6,23 +6,28 @@ import warnings
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer, lr_scheduler
 
+from linreg_torch.checking.loading import Function
+from linreg_torch.checking.own_gradient import OwnGradient
 from linreg_torch.errors import InputError, TrainingWarning, did_you_mean
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History
+from linreg_torch.fitting.module_epochs import ModuleEpochs
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.stopping import blew_up
-from linreg_torch.gradients import BACKWARDS, gradient_difference
-from linreg_torch.losses import LOSSES, Loss, as_columns, error_of, mean_loss
+from linreg_torch.gradients import Backward, autograd_backward, manual_backward
+from linreg_torch.losses import LOSSES, Loss
 from linreg_torch.model import LinearRegression
-from linreg_torch.solvers.options import copy_names
-from linreg_torch.training import Batch, Learner, train_epoch
+from linreg_torch.network import MLP, backpropagate
+from linreg_torch.stats.findings import gradients_disagree
+from linreg_torch.training import Batch, Learner
 
 PER_BATCH_SCHEDULERS = (lr_scheduler.OneCycleLR, lr_scheduler.CyclicLR)
 
@@ -35,6 +40,7 @@ def train_module(
     epochs: int,
     loss: str | Loss = "mse",
     gradients: str = "auto",
+    gradient_fn: Function | str | None = None,
     validation: Iterable[Batch] | None = None,
     scheduler: lr_scheduler.LRScheduler | None = None,
     log_dir: str | os.PathLike[str] | None = None,
@@ -42,21 +48,29 @@ def train_module(
     """Train `model` in place on batches of `(x, y)` or `(x, y, row_weight)`.
 
     `gradients` is `manual`, `autograd`, `both` (a hidden twin trains by autograd on the same
-    batches) or `auto`: both for a linear model, and autograd for any other. If the loss blows up,
-    training stops with a `TrainingWarning` and `history.diverged` set.
+    batches) or `auto`: both for a linear model or an `MLP`, and autograd for any other.
+    `gradient_fn(x, y, w, b)` replaces the hand-written gradient of a linear model. If the loss
+    blows up, training stops with a `TrainingWarning` and `history.diverged` set.
     """
     if isinstance(epochs, bool) or not hasattr(epochs, "__index__") or epochs < 1:
         raise InputError(f"epochs is {epochs!r}. It must be a whole number above 0.")
     chosen_loss = _loss(loss)
-    learners = _learners(model, optimizer, gradients, chosen_loss)
-    history = History.of(list(learners))
+    backwards = _backwards(model, chosen_loss, gradients, gradient_fn)
+    learners, by_hand = _learners(model, optimizer, backwards), backwards.get("manual")
+    history, schedule = History.of(list(learners)), _Schedule(scheduler, list(learners.values()))
+    held_out = None if validation is None else partial(_placed, validation, model)
+    if isinstance(by_hand, OwnGradient) and not by_hand.check.ok:
+        warnings.warn(by_hand.complaint, TrainingWarning, stacklevel=2)
     with Board(Path(log_dir), list(learners)) if log_dir else nullcontext() as board:
         log = ModuleLog(board, learners, epochs * _length(loader) or None) if board else None
-        training = _Training(learners, chosen_loss, scheduler, history, log)
+        training = ModuleEpochs(learners, chosen_loss, history, log)
         while history.epochs < epochs and not history.diverged:
-            training.epoch(loader, validation)
+            training.epoch(_placed(loader, model), held_out, schedule.after_step)
+            schedule.after_epoch(history)
             at_end = history.epochs == epochs
             history.diverged = blew_up(history.train_loss[-1], training.start_loss, at_end)
+    if gradient_fn is None and (finding := gradients_disagree(history.max_gradient_difference)):
+        warnings.warn(str(finding), TrainingWarning, stacklevel=2)
     if history.diverged:
         warnings.warn(
             f"Training diverged in epoch {history.epochs}: the loss is "
@@ -69,110 +83,72 @@ def train_module(
 
 
 @dataclass
-class _Training:
-    learners: dict[str, Learner]  # the first holds the user's own model
-    loss: Loss
+class _Schedule:
+    """Steps the user's scheduler, and hands what it sets on to the twin."""
+
     scheduler: lr_scheduler.LRScheduler | None
-    history: History
-    log: ModuleLog | None
-    start_loss: float = 0.0
+    learners: list[Learner]
 
-    @torch.enable_grad()
-    def epoch(self, loader: Iterable[Batch], validation: Iterable[Batch] | None) -> None:
-        history, (kept, *twins) = self.history, self.learners.values()
-        history.lr.append(kept.lr)
-        train_losses, last_batch = self._steps(loader)
-        if twins:
-            line = cast(LinearRegression, kept.model)
-            difference = gradient_difference(line, self.loss, *last_batch)
-            history.gradient_difference.append(difference.item())
-        for (name, learner), train in zip(self.learners.items(), train_losses, strict=True):
-            held_out = None if validation is None else self._evaluate(learner.model, validation)
-            history[name].add(train, held_out)
-        if self.log:
-            self.log.after_epoch(history)
+    def after_step(self) -> None:
+        if isinstance(self.scheduler, PER_BATCH_SCHEDULERS):
+            self._step()
 
+    def after_epoch(self, history: History) -> None:
         if isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau):
-            self._reschedule((history.validation_loss or history.train_loss)[-1])
+            self._step((history.validation_loss or history.train_loss)[-1])
         elif not isinstance(self.scheduler, PER_BATCH_SCHEDULERS):
-            self._reschedule()
+            self._step()
 
-    def _steps(self, loader: Iterable[Batch]) -> tuple[list[float], Batch]:
-        """Each copy's mean loss over one epoch, and the last batch."""
-        learners = list(self.learners.values())
-        for learner in learners:
-            learner.model.train()
-        means, untrained, first = _RowMean(), _RowMean(), None
-        for batch, losses in train_epoch(learners, _placed(loader, learners[0].model), self.loss):
-            means.add(torch.stack(losses), batch)
-            if not self.history.epochs:
-                first = losses[0] if first is None else first
-                untrained.add(mean_loss(self.loss, -as_columns(batch[1]), *batch[2:]), batch)
-            if self.log:
-                self.log.after_step(losses)
-            if isinstance(self.scheduler, PER_BATCH_SCHEDULERS):
-                self._reschedule()
-        mean_losses = means.value(f"The loader gave no batches in epoch {self.history.epochs + 1}")
-        if first is not None:  # one batch may be an easy one, so predicting 0 is a yardstick too
-            self.start_loss = max(first.item(), float(untrained.total / untrained.rows))
-        return mean_losses.tolist(), batch
-
-    @torch.no_grad()
-    def _evaluate(self, model: nn.Module, loader: Iterable[Batch]) -> float:
-        model.eval()
-        mean = _RowMean()
-        for batch in _placed(loader, model):
-            x, y, *weight = batch
-            mean.add(mean_loss(self.loss, error_of(model(x), y), *weight), batch)
-        model.train()
-        return mean.value("The validation loader gave no batches").item()
-
-    def _reschedule(self, *metric: Any) -> None:
+    def _step(self, *metric: Any) -> None:
         if self.scheduler is None:
             return
         self.scheduler.step(*metric)
-        kept, *twins = (learner.optimizer.param_groups for learner in self.learners.values())
+        kept, *twins = (learner.optimizer.param_groups for learner in self.learners)
         for twin in twins:
             for theirs, ours in zip(twin, kept, strict=True):
                 theirs.update({key: value for key, value in ours.items() if key != "params"})
 
 
-class _RowMean:
-    """The mean of batch losses, each counted by its rows, kept on the device."""
-
-    total: Tensor | float = 0.0
-    rows = 0
-
-    def add(self, loss: Tensor, batch: Batch) -> None:
-        self.total, self.rows = self.total + loss * len(batch[1]), self.rows + len(batch[1])
-
-    def value(self, if_empty: str) -> Tensor:
-        if not isinstance(self.total, Tensor):
+def _backwards(
+    model: nn.Module, loss: Loss, gradients: str, gradient_fn: Function | str | None
+) -> dict[str, Backward]:
+    """How each copy finds its gradient."""
+    if gradients not in ("auto", "both", "manual", "autograd"):
+        raise InputError(f"gradients is {gradients!r}. It must be auto, both, manual or autograd.")
+    by_hand = _by_hand(model)
+    if gradient_fn is not None:
+        if by_hand is not manual_backward or loss != LOSSES["mse"] or gradients == "autograd":
             raise InputError(
-                f"{if_empty}. Pass a DataLoader or a list with at least one batch; a generator "
-                "runs dry after one epoch."
+                "gradient_fn stands in for the hand-written gradient of a line's MSE. It needs a "
+                "LinearRegression or nn.Linear, loss='mse', and gradients other than 'autograd'."
             )
-        return self.total / self.rows
+        by_hand = OwnGradient(gradient_fn, model)
+    if gradients == "autograd" or (
+        gradients == "auto" and not (by_hand and hasattr(loss, "slope"))
+    ):
+        return {"autograd": autograd_backward}
+    if not hasattr(loss, "slope"):
+        raise InputError("The hand-written gradient needs the loss to have slope(error).")
+    if by_hand is None:
+        raise InputError(
+            f"The hand-written gradient covers LinearRegression, nn.Linear and MLP, not "
+            f"{type(model).__name__}. Use gradients='autograd'."
+        )
+    return {"manual": by_hand} | ({} if gradients == "manual" else {"autograd": autograd_backward})
+
+
+def _by_hand(model: nn.Module) -> Backward | None:
+    # A subclass with a forward or parameters of its own is another function.
+    if type(model) is MLP and all(_by_hand(layer) is manual_backward for layer in model.layers):
+        return backpropagate
+    is_plain = {name for name, _ in model.named_parameters()} <= {"weight", "bias"}
+    is_line = type(model).forward in (LinearRegression.forward, nn.Linear.forward)
+    return manual_backward if is_line and is_plain else None
 
 
 def _learners(
-    model: nn.Module, optimizer: Optimizer, gradients: str, loss: Loss
+    model: nn.Module, optimizer: Optimizer, backwards: dict[str, Backward]
 ) -> dict[str, Learner]:
-    # A subclass with a forward of its own is another function, with another gradient.
-    is_line = type(model).forward in (LinearRegression.forward, nn.Linear.forward) and all(
-        name in ("weight", "bias") for name, _ in model.named_parameters()
-    )
-    if gradients not in ("auto", "both", *BACKWARDS):
-        raise InputError(f"gradients is {gradients!r}. It must be auto, both, manual or autograd.")
-    if gradients == "auto":
-        gradients = "both" if is_line and hasattr(loss, "slope") else "autograd"
-    if gradients != "autograd" and not hasattr(loss, "slope"):
-        raise InputError("The hand-written gradient needs the loss to have slope(error).")
-    if gradients != "autograd" and not is_line:
-        raise InputError(
-            f"The hand-written gradient covers LinearRegression and nn.Linear, not "
-            f"{type(model).__name__}. Use gradients='autograd'."
-        )
     if isinstance(optimizer, torch.optim.LBFGS):
         raise InputError("LBFGS needs a loop of its own. Use an optimizer such as SGD or Adam.")
     updated = {id(p) for group in optimizer.param_groups for p in group["params"]}
@@ -180,10 +156,10 @@ def _learners(
         raise InputError(
             "The optimizer holds none of this model's parameters. Make it from model.parameters()."
         )
-    kept, *twins = copy_names(gradients)
-    learners = {kept: Learner(model, optimizer, BACKWARDS[kept])}
+    kept, *twins = backwards
+    learners = {kept: Learner(model, optimizer, backwards[kept])}
     for name in twins:  # copied together, the optimizer follows the copied parameters
-        learners[name] = Learner(*copy.deepcopy((model, optimizer)), BACKWARDS[name])
+        learners[name] = Learner(*copy.deepcopy((model, optimizer)), backwards[name])
     return learners
 
 

@@ -1,4 +1,4 @@
-"""TensorBoard logs of `train_module`."""
+"""TensorBoard logs of a net, or of any other module."""
 
 from dataclasses import dataclass, field
 
@@ -28,9 +28,9 @@ class ModuleLog:
                 norm = flat_gradient(learner.model).norm()
                 self.waiting.append((name, self.steps, learner.lr, loss, norm))
 
-    def after_epoch(self, history: History) -> None:
+    def after_epoch(self, history: History, loss_unit: float) -> None:
         for name, step, lr, loss, norm in self.waiting:
-            self.board.step(name, step, lr, norm.item(), {"loss/batch": loss.item()})
+            self.board.step(name, step, lr, norm.item(), {"loss/batch": loss_unit * loss.item()})
         self.waiting.clear()
         for name, learner in self.learners.items():
             curves = history[name]

@@ -10,7 +10,6 @@ from linreg_torch.data.rows import INTERCEPT, Block
 from linreg_torch.fitting.board import Board, is_logged
 from linreg_torch.fitting.history import History
 from linreg_torch.fitting.runners import Trace
-from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.plan import Plan
 
 SAMPLE_ROWS = 2048
@@ -27,13 +26,7 @@ class Monitor:
         """The training loss, validation loss and optimum gap, each over all its rows."""
         if not self.exact:
             return self._sample_loss(parameters), None, None
-        return self._measure_line(self.plan.coordinates.line(parameters))
-
-    def _measure_line(self, line: Line) -> tuple[float, float | None, float]:
-        problem = self.plan.curvature.problem
-        loss, gap = problem.optimum.measure(line)
-        validation = problem.validation_summary
-        return loss, validation.mse(*line) if validation else None, gap
+        return self.plan.curvature.problem.measure(self.plan.coordinates.line(parameters))
 
     def logged_steps(self, epoch: int) -> list[int]:
         """The steps of `epoch` that are due on the board, counted from 1."""
@@ -68,7 +61,7 @@ class Monitor:
 
     def _values(self, parameters: np.ndarray) -> dict[str, float | None]:
         line = self.plan.coordinates.line(parameters)
-        train, validation, gap = self._measure_line(line)
+        train, validation, gap = self.plan.curvature.problem.measure(line)
         values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
         weights = np.append(line.intercept[0], line.coefficients[0])
         return values | {tag: weights[column] for column, tag in self._weight_tags.items()}

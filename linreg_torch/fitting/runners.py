@@ -9,9 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from linreg_torch.data.loader import Batches
+from linreg_torch.data.loader import Batches, as_tensors
 from linreg_torch.errors import InputError
-from linreg_torch.gradients import BACKWARDS, flat_gradient, gradient_difference
+from linreg_torch.gradients import (
+    Backward,
+    autograd_backward,
+    flat_gradient,
+    gradient_difference,
+    manual_backward,
+)
 from linreg_torch.losses import LOSSES
 from linreg_torch.model import LinearRegression
 from linreg_torch.solvers.options import copy_names
@@ -40,18 +46,21 @@ class Runner(Protocol):
 class PlainRunner:
     """The loop of `training.py`. Nothing is read back from the device until the epoch is over."""
 
-    def __init__(self, plan: Plan, names: list[str], device: torch.device, compare: bool) -> None:
+    def __init__(
+        self, plan: Plan, names: list[str], device: torch.device, by_hand: Backward
+    ) -> None:
         problem = plan.curvature.problem
-        tensors = tuple(_tensor(a).to(device) for a in plan.curvature.placed if a is not None)
+        tensors = as_tensors(plan.curvature.placed, device)
         self.batches = Batches(tensors, plan.batch_size, plan.seed, plan.short_batch_share)
-        self.loss, self.compare = LOSSES[problem.loss], compare
+        self.loss, self.by_hand = LOSSES[problem.loss], by_hand
+        self.compare = plan.options.gradients == "both"
         self.gradient_difference: float | None = None
         self.models = {name: _starting_model(plan, tensors[0]) for name in names}
         self.learners = [
             Learner(
                 model,
                 make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, plan.weight_decay),
-                BACKWARDS[name],
+                by_hand if name == "manual" else autograd_backward,
             )
             for name, model in self.models.items()
         ]
@@ -74,7 +83,9 @@ class PlainRunner:
         }
         if self.compare:
             model = next(iter(self.models.values()))
-            self.gradient_difference = gradient_difference(model, self.loss, *batch).item()
+            self.gradient_difference = gradient_difference(
+                self.by_hand, model, self.loss, *batch
+            ).item()
         return traces
 
 
@@ -109,15 +120,16 @@ class CompiledRunner:
         return {"manual": Trace(*map(np.array, zip(*taken, strict=True)))}
 
 
-def make_runners(plan: Plan, device: torch.device) -> list[Runner]:
+def make_runners(plan: Plan, device: torch.device, by_hand: Backward) -> list[Runner]:
     options = plan.options
-    names, compare = copy_names(options.gradients), options.gradients == "both"
+    names = copy_names(options.gradients)
     if options.compile is True and (device.type != "cpu" or "manual" not in names):
         raise InputError(
             "train.compile=true compiles the hand-written gradient for the CPU, but this run has "
             f"train.gradients={options.gradients} on {device}. Use train.compile=auto."
         )
     automatic = options.compile == "auto" and device.type == "cpu" and names == ["manual"]
+    automatic &= by_hand is manual_backward  # the kernel knows only our own gradient
     if options.compile is True or (automatic and _repays_compiling(plan)):
         from numba.core.errors import NumbaError
 
@@ -129,9 +141,9 @@ def make_runners(plan: Plan, device: torch.device) -> list[Runner]:
                 raise InputError(f"{cause} Use train.compile=false.") from error
             warnings.warn(f"{cause} Using the plain loop.", stacklevel=1)
         else:
-            twin = [PlainRunner(plan, names[1:], device, compare)] if compare else []
+            twin = [PlainRunner(plan, names[1:], device, by_hand)] if names[1:] else []
             return [compiled, *twin]
-    return [PlainRunner(plan, names, device, compare)]
+    return [PlainRunner(plan, names, device, by_hand)]
 
 
 def _repays_compiling(plan: Plan) -> bool:
@@ -140,11 +152,6 @@ def _repays_compiling(plan: Plan) -> bool:
         epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING
         or epochs * plan.curvature.placed.x.size >= CELLS_TO_REPAY_COMPILING
     )
-
-
-def _tensor(array: np.ndarray) -> Tensor:
-    with warnings.catch_warnings(action="ignore"):  # torch warns of read-only arrays; we only read
-        return torch.from_numpy(array)
 
 
 def _starting_model(plan: Plan, x: Tensor) -> LinearRegression:

@@ -1,17 +1,18 @@
-"""The two ways to a line behind one interface. The exact one never loads torch."""
+"""The ways to a model behind one interface. The exact one never loads torch."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History, Outcome
-from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 from linreg_torch.solvers.problem import Problem
 
 
 class Solver(Protocol):
     name: str
-    copies: list[str]  # one TensorBoard folder each
+    folders: list[str]  # for TensorBoard; the first is that of the model that is kept
 
     def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome: ...
 
@@ -20,14 +21,14 @@ class Solver(Protocol):
 
 class Exact:
     def __init__(self, problem: Problem, machine: MachineOptions) -> None:
-        self.problem, self.name, self.copies = problem, "exact", ["exact"]
+        self.problem, self.name, self.folders = problem, "exact", ["exact"]
         if machine.device not in ("auto", "cpu"):  # unused here, but an absent one is an error
             from linreg_torch.devices import choose_device
 
             choose_device(machine.device, machine.dtype, worth_a_gpu=False)
 
     def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome:
-        return Outcome(self.problem.optimum.line, History(), None)
+        return Outcome(self.problem.optimum.line, History())
 
     def facts(self, outcome: Outcome) -> dict[str, Any]:
         facts = {"solver": "exact", "epochs": 0, "converged": True, "optimum_gap": 0.0}
@@ -37,10 +38,23 @@ class Exact:
 
 
 def choose_solver(
-    name: str, problem: Problem, options: DescentOptions, machine: MachineOptions
+    name: str,
+    problem: Problem,
+    model: ModelOptions,
+    options: DescentOptions,
+    machine: MachineOptions,
 ) -> Solver:
+    if name == "exact" and model.hidden:
+        raise InputError(
+            "A net has no exact solution: it trains by descent, and needs held-out rows to stop "
+            "in time. Use train.solver=descent split.validation=auto split.test=auto"
+        )
     if name == "exact":
         return Exact(problem, machine)
+    if model.hidden:
+        from linreg_torch.fitting.net_descent import NetDescent
+
+        return NetDescent(problem, model, options, machine)
     from linreg_torch.fitting.descent import Descent
 
     return Descent(problem, options, machine)

@@ -1,11 +1,14 @@
 """When descent ends: it has arrived, it has stalled, or it has blown up."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.plan import Plan
 
 PATIENT_EPOCHS, PATIENT_STEPS = 10, 500
+PLATEAU_EPOCHS, PLATEAU_STEPS = 5, 60
+RATE_CUT, PLATEAUS = 0.3, 3
 
 
 def blew_up(loss: float, start_loss: float, at_end: bool) -> bool:
@@ -17,6 +20,7 @@ def blew_up(loss: float, start_loss: float, at_end: bool) -> bool:
 class Stopping:
     plan: Plan
     start_loss: float
+    gradient_is_right: bool = True  # a wrong one voids every promise of the plan
     epochs: int = 0
     loss: float = math.inf
     best_loss: float = math.inf
@@ -36,7 +40,9 @@ class Stopping:
         if gap < self.best_gap * (0.9 if gap <= plan.tolerance else 1):
             self.best_gap, self.best_epoch = gap, self.epochs
         # While the rate still falls, a plateau above the tolerance may yet give way.
-        may_stall = plan.schedule == "constant" or gap <= plan.tolerance
+        may_stall = (
+            plan.schedule == "constant" or gap <= plan.tolerance or not self.gradient_is_right
+        )
         wanders = plan.steps_per_epoch > 1 or plan.optimizer != "sgd"
         steps = PATIENT_STEPS if wanders else 0
         patience = max(PATIENT_EPOCHS, steps // plan.steps_per_epoch, self.best_epoch // 2)
@@ -62,4 +68,45 @@ class Stopping:
         if plan.adaptive:  # Adam's steps are bounded, so it can come back from any finite loss
             return at_end
         # Momentum can overshoot far, but on a full batch below the limit it always returns.
-        return plan.steps_per_epoch > 1 or plan.is_past_limit
+        return plan.steps_per_epoch > 1 or plan.is_past_limit or not self.gradient_is_right
+
+
+@dataclass
+class Plateau:
+    """A net has no known optimum, so it trains until the loss that is watched stops falling."""
+
+    plan: NetPlan
+    losses: list[float] = field(default_factory=list)
+    kept_epoch: int = 0
+    plateaus: int = 0
+    mark: float = math.inf  # the loss at the last real progress
+    waited: int = 0
+
+    def is_worth_keeping(self, loss: float) -> bool:
+        """Take note of one more epoch."""
+        plan, is_best = self.plan, loss < min(self.losses, default=math.inf)
+        self.losses.append(loss)
+        self.waited += 1
+        if plan.has_fallen(self.mark, loss, plan.tolerance):
+            self.mark, self.waited = loss, 0
+        if self.waited >= max(PLATEAU_EPOCHS, PLATEAU_STEPS / plan.steps_per_epoch):
+            self.plateaus, self.waited = self.plateaus + 1, 0
+        if is_best if plan.stops_early else len(self.losses) == plan.epochs:
+            self.kept_epoch = len(self.losses)
+        return self.kept_epoch == len(self.losses)
+
+    @property
+    def rate_share(self) -> float:
+        return RATE_CUT**self.plateaus if self.plan.schedule == "plateau" else 1.0
+
+    @property
+    def has_settled(self) -> bool:
+        return self.plan.stops_early and self.plateaus >= PLATEAUS
+
+    @property
+    def overflowed(self) -> bool:
+        return not all(map(math.isfinite, self.losses[-1:]))
+
+    @property
+    def is_over(self) -> bool:
+        return self.has_settled or self.overflowed or len(self.losses) == self.plan.epochs

@@ -1,15 +1,20 @@
-"""`linreg train` and `linreg fit`, for notebooks and scripts."""
+"""`linreg train`, `fit` and `sweep`, for notebooks and scripts."""
 
 import os
+import sys
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from linreg_torch.errors import DivergedError, TrainingWarning
 from linreg_torch.runs.config import Override, fit_config, load_config
 from linreg_torch.runs.execute import execute
+from linreg_torch.runs.grid import make_grid
+from linreg_torch.runs.ranking import Sweep
 from linreg_torch.runs.run import Run
+from linreg_torch.runs.sweep import run_sweep
 
 PathLike = str | os.PathLike[str]
 
@@ -36,12 +41,12 @@ def train(
     settled = load_config(config, [*overrides, settings])
     if table is not None:
         settled = settled.without_source()
-    folder = out if isinstance(out, bool) else out is None or Path(out).expanduser()
-    run = execute(settled, table, folder, overwrite, progress)
+    run = execute(settled, table, _folder(out), overwrite, progress)
+    if not run.saved:
+        causes = [str(f) for f in run.findings if f.code in ("wrong_gradient", "diverged")]
+        raise DivergedError("\n".join(causes), run.history, run)
     for finding in run.findings:
-        if finding.code == "diverged":
-            raise DivergedError(str(finding), run.history, run)
-        if finding.code == "not_converged":
+        if finding.code in ("wrong_gradient", "not_converged"):
             warnings.warn(str(finding), TrainingWarning, stacklevel=2)
     return run
 
@@ -52,3 +57,27 @@ def fit(table: Any, target: str, *overrides: Override, **arguments: Any) -> Run:
     It takes the same overrides and keywords as `train`.
     """
     return train(fit_config(target), *overrides, table=table, **arguments)
+
+
+def sweep(
+    config: PathLike | Mapping[str, Any],
+    *grid: Override,
+    table: Any = None,
+    out: PathLike | bool = True,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Sweep:
+    """Run every combination of `"train.lr=0.1,0.01"` or `{"model.hidden": [[], [64]]}`.
+
+    Keywords are settings that all members share. A member that diverges raises nothing.
+    """
+    if isinstance(table, str | os.PathLike):
+        table, settings = None, settings | {"data.path": table}
+    members = make_grid(config, grid, settings, has_table=table is not None)
+    tell = partial(print, file=sys.stderr) if progress else lambda note: None
+    return run_sweep(members, table, _folder(out), overwrite, tell)
+
+
+def _folder(out: PathLike | bool | None) -> Path | bool:
+    return out if isinstance(out, bool) else out is None or Path(out).expanduser()

@@ -21,8 +21,14 @@ Override = str | Mapping[str, Any]  # "train.lr=0.1", {"train.lr": 0.1} or {"tra
 Key = tuple[str, ...]
 
 # As YAML, a name such as "rate #2" or a separator such as | would lose its meaning.
-TEXT_KEYS = {"data.path", "data.target", "data.weight", "data.separator"}
-NAME_LIST_KEYS = {"data.features", "data.drop", "data.categorical", "data.na_values"}
+TEXT_KEYS = {"data.path", "data.target", "data.weight", "data.separator", "train.gradient_fn"}
+NAME_LIST_KEYS = {
+    "data.features",
+    "data.drop",
+    "data.categorical",
+    "data.require",
+    "data.na_values",
+}
 MOST_CONFIG_CHARACTERS, DEEPEST_KEY = 1_000_000, 3
 _SECTION = "a section, with its keys indented on the lines below"
 
@@ -40,6 +46,10 @@ class Config(MachineOptions):
     split: SplitOptions = Field(default_factory=SplitOptions, description=_SECTION)
     model: ModelOptions = Field(default_factory=ModelOptions, description=_SECTION)
     train: TrainOptions = Field(default_factory=TrainOptions, description=_SECTION)
+
+    @property
+    def data_seed(self) -> int:
+        return self.seed if self.data.seed is None else self.data.seed
 
     def without_source(self) -> "Config":
         data = self.data.model_copy(update=dict.fromkeys(SOURCES))
@@ -64,7 +74,7 @@ def load_config(
     values: dict[str, Any] = {}
     origins: dict[Key, str] = {}
     if isinstance(source, Mapping):
-        layers = [(_leaves(source), "the config", Path.cwd())]
+        layers = [(leaves(source), "the config", Path.cwd())]
     elif not isinstance(source, str | os.PathLike):
         raise InputError(
             f"A config is a YAML file or a dict, not a {type(source).__name__}. For a table, use "
@@ -73,17 +83,20 @@ def load_config(
     else:
         path = Path(source).expanduser()
         document, origins = _read_yaml(path)
-        layers = [(_leaves(document), str(path), path.parent)]
+        layers = [(leaves(document), str(path), path.parent)]
     for override in overrides:
         if isinstance(override, str):
-            layers.append((_leaves(_parse(override)), f"override {override!r}", Path.cwd()))
+            layers.append((leaves(_parse(override)), f"override {override!r}", Path.cwd()))
         else:
-            layers.append((_leaves(override), "the arguments", Path.cwd()))
+            layers.append((leaves(override), "the arguments", Path.cwd()))
 
-    for layer, (leaves, origin, folder) in enumerate(layers):
-        for key, value in leaves:
+    for layer, (pairs, origin, folder) in enumerate(layers):
+        for key, value in pairs:
             if key == ("data", "path") and isinstance(value, str | os.PathLike):
-                value = os.path.abspath(folder / Path(value).expanduser())  # noqa: PTH100
+                value = _absolute(value, folder)
+            if key == ("train", "gradient_fn") and isinstance(value, str) and ".py:" in value:
+                file, _, function = value.rpartition(":")
+                value = f"{_absolute(file, folder)}:{function}"
             _assign(values, key, value, replaces_source=layer > 0)
             for depth in range(1, len(key) + 1):
                 origins.setdefault(key[:depth], origin)
@@ -93,6 +106,10 @@ def load_config(
     except ValidationError as error:
         key, text = complaint(Config, error)
         raise InputError(f"{origins.get(key, layers[0][1])}: {text}") from None
+
+
+def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
+    return os.path.abspath(folder / Path(path).expanduser())  # noqa: PTH100
 
 
 def _read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
@@ -153,11 +170,11 @@ def _parse(override: str) -> dict[str, Any]:
         return {key: text}
 
 
-def _leaves(mapping: Mapping[Any, Any], above: Key = ()) -> Iterator[tuple[Key, Any]]:
+def leaves(mapping: Mapping[Any, Any], above: Key = ()) -> Iterator[tuple[Key, Any]]:
     for name, value in mapping.items():
         key = (*above, *str(name).split("."))
         if isinstance(value, Mapping) and value and len(key) < DEEPEST_KEY:
-            yield from _leaves(value, key)
+            yield from leaves(value, key)
         else:
             yield key, dict(value) if isinstance(value, Mapping) else value
 

@@ -7,6 +7,7 @@ from linreg_torch.data.encoding import NumberFeature
 from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.errors import counted, printable
 from linreg_torch.runs.saved import SavedModel
+from linreg_torch.solvers.net import Net
 
 MOST_TERMS_SHOWN = 40
 ROUNDING = 1e-13  # a term this much smaller than the largest is shown as 0
@@ -16,9 +17,20 @@ def describe(result: Mapping[str, Any], model: SavedModel | None) -> str:
     if model is None:
         return ""
     scored = {part: scores for part, scores in result["metrics"].items() if scores}
-    metrics = metrics_table(scored, result["rows"], model.has_intercept)
-    parts = [equation(model, result["true_coefficients"]), metrics, _training(result["training"])]
-    return printable("\n\n".join(parts))
+    rows, training = result["rows"], result["training"]
+    if not isinstance(model.predictor, Net):
+        heading, verdict = equation(model, result["true_coefficients"]), []
+    else:
+        heading = (
+            f"{model.target} = a {training['activation']} net, "
+            f"{' -> '.join(map(str, model.predictor.widths))}, with {training['weights']:,} weights"
+        )
+        lines = {f"line, {part}": part for part in scored}
+        scored |= {name: result["baseline"]["metrics"][part] for name, part in lines.items()}
+        rows = rows | {name: rows[part] for name, part in lines.items()}
+        verdict = [result["baseline"]["message"]]
+    metrics = metrics_table(scored, rows, model.has_intercept)
+    return printable("\n\n".join([heading, metrics, _training(result), *verdict]))
 
 
 def equation(model: SavedModel, truth: Mapping[str, float] | None) -> str:
@@ -27,15 +39,17 @@ def equation(model: SavedModel, truth: Mapping[str, float] | None) -> str:
         for feature in model.encoder.features
         if isinstance(feature, NumberFeature)
     }
-    terms = {INTERCEPT: model.intercept} if model.has_intercept else {}
-    terms |= {term: value for term, value in model.coefficients.items() if value is not None}
+    given = ({INTERCEPT: model.intercept} if model.has_intercept else {}) | (
+        model.coefficients or {}
+    )
+    terms = {term: value for term, value in given.items() if value is not None}
     sizes = {term: abs(value) * reach.get(term, 1) for term, value in terms.items()}
     least = ROUNDING * max(sizes.values(), default=0)
 
     lines = []
     for term, value in list(terms.items())[:MOST_TERMS_SHOWN]:
         value = value if sizes[term] > least else 0.0
-        line = f"  {'-' if value < 0 else '+'} {_figure(abs(value))}"
+        line = f"  {'-' if value < 0 else '+'} {figure(abs(value))}"
         line += "" if term == INTERCEPT else f" * {term}"
         lines.append(f"{line:<24}  (true: {truth[term]:g})" if truth and term in truth else line)
     if len(terms) > MOST_TERMS_SHOWN:
@@ -50,31 +64,47 @@ def metrics_table(
     table = [["", "rows", "MSE", "RMSE", "MAE", "R2" if centred else "R2 (about 0)"]]
     for part, scores in metrics.items():
         r2 = "undefined" if scores["r2"] is None else f"{scores['r2']:.4f}"
-        errors = (_figure(scores[name] or 0) for name in ("mse", "rmse", "mae"))
+        errors = (figure(scores[name] or 0) for name in ("mse", "rmse", "mae"))
         table.append([part, f"{rows[part]:,}", *errors, r2])
+    return aligned(table)
+
+
+def aligned(table: list[list[str]]) -> str:
+    """The first column to the left, and the others to the right."""
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
     )
 
 
-def _training(training: Mapping[str, Any]) -> str:
+def _training(result: Mapping[str, Any]) -> str:
+    training = result["training"]
     if training["solver"] == "exact":
         return "Solved exactly by least squares."
     limit = (
         f", stable below {training['lr_limit']:.4g} on a full batch" if training["lr_limit"] else ""
     )
-    verdict = "Converged in" if training["converged"] else "Stopped after"
+    length = f"{counted(training['epochs'], 'epoch')} on {training['device']}"
+    if training["optimum_gap"] is not None:
+        lead = f"{'Converged in' if training['converged'] else 'Stopped after'} {length}, with a "
+        lead += f"relative gap of {training['optimum_gap']:.2g} to the optimal loss."
+    elif training["kept_epoch"] == training["epochs"]:
+        lead = f"Trained for {length}."
+    else:
+        watched = "validation" if result["metrics"]["validation"] else "training"
+        lead = f"Stopped after {length}, and kept epoch {training['kept_epoch']}, "
+        lead += f"which had the lowest {watched} loss."
     lines = [
-        f"{verdict} {counted(training['epochs'], 'epoch')} on {training['device']}, with a "
-        f"relative gap of {training['optimum_gap']:.2g} to the optimal loss.",
+        lead,
         f"Optimizer {training['optimizer']}, scaling {training['scaling']}, batch size "
         f"{training['batch_size']}, lr {training['lr']:.4g} ({training['schedule']}{limit}).",
     ]
+    if (own := training.get("gradient_fn")) and not own["slips"]:
+        lines.append(f"The hand-written gradient was {own['name']}, which passed check_gradient.")
     if (difference := training["max_gradient_difference"]) is not None:
         lines.append(f"Hand-written and autograd gradients differed by at most {difference:.2g}.")
     return "\n".join(lines)
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"

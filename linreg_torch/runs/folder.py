@@ -1,5 +1,6 @@
 """A run's folder: where it goes, and how it is written without harming anything else."""
 
+import json
 import os
 import re
 import tempfile
@@ -11,35 +12,48 @@ from pathlib import Path
 from linreg_torch.errors import InputError
 
 CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
+LOG_FOLDERS = ("manual", "autograd", "exact", "linear")
 CONFIG_HEADING = "# The settings of a linreg run. `linreg train` on this file repeats it.\n"
+SWEEP = "sweep.json"
+_MARKS = {"run": (CONFIG, CONFIG_HEADING[:-1]), "sweep": (SWEEP, '{\n  "linreg_sweep": ')}
 
 
-def check_free(out: Path | bool, overwrite: bool) -> None:
-    """Refuse a folder that holds anything but a run that may be replaced."""
+def holds(folder: Path) -> str | None:
+    """Whether a run or a sweep has marked this folder as its own."""
+    for kind, (name, start) in _MARKS.items():
+        if (folder / name).is_file() and (folder / name).read_bytes().startswith(start.encode()):
+            return kind
+    return None
+
+
+def check_free(out: Path | bool, overwrite: bool, kind: str = "run") -> None:
+    """Refuse a folder that holds anything but a run, or a sweep, that may be replaced."""
     if isinstance(out, bool) or not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
-    config = out / CONFIG
-    if not (config.is_file() and config.read_bytes().startswith(CONFIG_HEADING.encode()[:-1])):
-        raise InputError(f"{out} exists and is not a run. Choose a new or empty folder for --out.")
+    if holds(out) != kind:
+        raise InputError(
+            f"{out} exists and is not a {kind}. Choose a new or empty folder for --out."
+        )
     if not overwrite:
-        raise InputError(f"{out} already holds a run. Choose another --out, or add --overwrite.")
+        raise InputError(f"{out} already holds a {kind}. Choose another --out, or add --overwrite.")
 
 
 @contextmanager
 def run_folder(
     out: Path | bool, name_parts: list[str]
 ) -> Iterator[tuple[Path | None, Path | None]]:
-    """Yields where to write the run, and where it will stand. An old run stays until the end."""
+    """Yields where to write, and where that will stand. An old run or sweep stays until the end."""
     if not isinstance(out, Path):
         folder = _fresh_folder(name_parts) if out else None
         yield folder, folder
-    elif not (out / CONFIG).exists():
+    elif not holds(out):
         out.mkdir(parents=True, exist_ok=True)
         yield out, out
     else:
         with tempfile.TemporaryDirectory(prefix="replacement-", dir=out) as staging:
             yield Path(staging), out
-            _replace_run(out, Path(staging))
+            (_clear_run if holds(out) == "run" else _clear_members)(out)
+            _move_in(out, Path(staging))
 
 
 def _fresh_folder(name_parts: list[str]) -> Path:
@@ -55,18 +69,32 @@ def _fresh_folder(name_parts: list[str]) -> Path:
         folder = Path("runs", f"{name}-{attempt}")
 
 
-def _replace_run(old: Path, new: Path) -> None:
+def _clear_run(old: Path) -> None:
     """Only a run's own files go. The result goes first and comes last, so it marks a whole run."""
-    logs = [old / name for name in ("manual", "autograd", "exact") if (old / name).is_dir()]
+    logs = [old / name for name in LOG_FOLDERS if (old / name).is_dir()]
     events = [file for folder in logs for file in folder.glob("events.out.tfevents.*")]
     for file in (old / RESULT, old / MODEL, *events):
         file.unlink(missing_ok=True)
     for folder in logs:
         if not any(folder.iterdir()):
             folder.rmdir()
-    for file in sorted(filter(Path.is_file, new.rglob("*")), key=lambda file: file.name == RESULT):
+
+
+def _clear_members(sweep: Path) -> None:
+    names = {member["folder"] for member in json.loads((sweep / SWEEP).read_bytes())["members"]}
+    for member in sweep.iterdir():
+        if member.name in names and not member.is_symlink() and holds(member) == "run":
+            _clear_run(member)
+            (member / CONFIG).unlink()
+            if not any(member.iterdir()):
+                member.rmdir()
+
+
+def _move_in(old: Path, new: Path) -> None:
+    files = filter(Path.is_file, new.rglob("*"))
+    for file in sorted(files, key=lambda file: (file.name == SWEEP, file.name == RESULT)):
         destination = old / file.relative_to(new)
-        destination.parent.mkdir(exist_ok=True)
+        destination.parent.mkdir(parents=True, exist_ok=True)
         file.replace(destination)
 
 

@@ -20,8 +20,11 @@ def progress_bar(epochs: int | str, shown: bool) -> Iterator[Callable[[History],
         task = bar.add_task("", total=epochs if isinstance(epochs, int) else None)
 
         def update(history: History) -> None:
-            loss, gap = history.train_loss[-1], history.optimum_gap[-1]
-            text = f"epoch {history.epochs}  loss {loss:.6g}  gap {gap:.1e}"
+            text = f"epoch {history.epochs}  loss {history.train_loss[-1]:.6g}"
+            if history.optimum_gap:
+                text += f"  gap {history.optimum_gap[-1]:.1e}"
+            elif history.validation_loss:
+                text += f"  validation {history.validation_loss[-1]:.6g}"
             bar.update(task, completed=history.epochs, description=text)
 
         yield update

@@ -1,7 +1,7 @@
 """What a finished run holds."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,11 @@ from linreg_torch.fitting.history import History
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.display import describe
 from linreg_torch.runs.saved import SavedModel
+from linreg_torch.stats.baseline import Verdict
 from linreg_torch.stats.findings import Finding
 
 RESULT_FORMAT = 1
+Scores = dict[str, dict[str, float | None]]  # by part, and then by metric
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,9 +29,12 @@ class Run:
     saved: SavedModel | None  # None after divergence
     history: History  # empty for the exact solver
     training: dict[str, Any]
-    metrics: dict[str, dict[str, float | None]]
     findings: list[Finding]
-    notes: list[str]
+    verdict: Verdict | None  # of a net against the line
+    baseline: SavedModel | None  # that line
+    metrics: Scores = field(default_factory=dict)
+    baseline_metrics: Scores = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def status(self) -> str:
@@ -42,18 +47,18 @@ class Run:
         return self.saved
 
     @property
-    def coefficients(self) -> dict[str, float | None]:
+    def coefficients(self) -> dict[str, float | None] | None:
         return self.model.coefficients
 
     @property
-    def intercept(self) -> float:
+    def intercept(self) -> float | None:
         return self.model.intercept
 
     @cached_property
     def residuals(self) -> np.ndarray:
         """Target minus prediction, for the training rows in the table's order."""
         blocks = self.dataset.rows("train").blocks()
-        return np.concatenate([y - self.model.line.predict(x) for x, y, _ in blocks])[:, 0]
+        return np.concatenate([y - self.model.predictor.predict(x) for x, y, _ in blocks])[:, 0]
 
     def predict(self, table: Any) -> np.ndarray:
         return self.model.predict(table)
@@ -69,19 +74,32 @@ class Run:
             "intercept": self.intercept if self.saved else None,
             "coefficients": self.coefficients if self.saved else None,
             "true_coefficients": self.dataset.truth,
-            "metrics": {part: self.metrics.get(part) for part in self.dataset.split.sizes},
+            "metrics": self._by_part(self.metrics),
+            "baseline": self._baseline_result(),
             "training": self.training,
             "findings": [asdict(finding) for finding in self.findings],
             "notes": self.notes,
         }
 
     def to_json(self) -> str:
-        # JSON has no NaN or infinity: passing through the parser turns them into null.
-        strict = json.loads(json.dumps(self.result), parse_constant=lambda _: None)
-        return json.dumps(strict, indent=2) + "\n"
+        return strict_json(self.result)
 
     def summary(self) -> str:
         """The equation, the metrics and how training went, as the command prints them."""
         return "\n\n".join([describe(self.result, self.saved), *map(str, self.findings)]).strip()
 
     __repr__ = summary
+
+    def _by_part(self, scores: Scores) -> dict[str, Any]:
+        return {part: scores.get(part) for part in self.dataset.split.sizes}
+
+    def _baseline_result(self) -> dict[str, Any] | None:
+        if self.verdict is None:
+            return None
+        return asdict(self.verdict) | {"metrics": self._by_part(self.baseline_metrics)}
+
+
+def strict_json(content: Any) -> str:
+    # JSON has no NaN or infinity: passing through the parser turns them into null.
+    strict = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    return json.dumps(strict, indent=2) + "\n"

@@ -19,16 +19,18 @@ from linreg_torch.data.options import ReadOptions
 from linreg_torch.data.rows import block_slices
 from linreg_torch.data.table import Table
 from linreg_torch.errors import InputError
-from linreg_torch.runs.folder import MODEL, RESULT
+from linreg_torch.runs.folder import MODEL, RESULT, holds
 from linreg_torch.solvers.least_squares import Optimum
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.net import BENDS, Net
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from linreg_torch.model import LinearRegression
+    from linreg_torch.network import MLP
 
-FORMAT = 1
+FORMAT = 2
 DEPENDENCY_SLACK = 1e-6  # of the size of the terms in a relation
 
 
@@ -58,26 +60,28 @@ class Dependencies(NamedTuple):
 class SavedModel:
     target: str
     encoder: Encoder
-    line: Line
+    predictor: Line | Net
     has_intercept: bool
     dependencies: Dependencies
     reading: ReadOptions  # the spellings that were declared for the training file
     decimal_commas: bool  # whether that file had them
 
     @property
-    def intercept(self) -> float:
-        return float(self.line.intercept[0])
+    def intercept(self) -> float | None:
+        return float(self.predictor.intercept[0]) if isinstance(self.predictor, Line) else None
 
     @property
-    def coefficients(self) -> dict[str, float | None]:
-        """By term, in the data's own units. None for a term that earlier ones determine."""
-        values, known = self.line.coefficients[0].tolist(), self.dependencies.independent
+    def coefficients(self) -> dict[str, float | None] | None:
+        """By term, in the data's own units: None if earlier terms determine it. A net has none."""
+        if isinstance(self.predictor, Net):
+            return None
+        values, known = self.predictor.coefficients[0].tolist(), self.dependencies.independent
         return {term: values[i] if known[i] else None for i, term in enumerate(self.encoder.terms)}
 
     @cached_property
-    def module(self) -> "LinearRegression":
+    def module(self) -> "LinearRegression | MLP":
         """The float64 torch module, which takes `encode(table)`."""
-        return self.line.module(self.has_intercept)
+        return self.predictor.module(self.has_intercept)
 
     def table(self, given: Any, reading: ReadOptions | None = None) -> Table:
         """Open new rows in the light of how the training file was written."""
@@ -96,7 +100,7 @@ class SavedModel:
 
     def predict(self, table: Any) -> np.ndarray:
         """One prediction for each row of a DataFrame, a dict of columns, row dicts or a file."""
-        parts = [self.line.predict(x)[:, 0] for _, x in self._blocks(self.table(table))]
+        parts = [self.predictor.predict(x)[:, 0] for _, x in self._blocks(self.table(table))]
         return np.concatenate([np.empty(0), *parts])
 
     def notes(self, table: Any) -> list[str]:
@@ -107,7 +111,7 @@ class SavedModel:
         """`predict` and `notes` from one pass over the rows."""
         parts, notes = [np.empty(0)], list[str]()
         for columns, x in self._blocks(self.table(table)):
-            parts.append(self.line.predict(x)[:, 0])
+            parts.append(self.predictor.predict(x)[:, 0])
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
                 texts[flag.rows] += flag.text + "; "
@@ -120,16 +124,19 @@ class SavedModel:
         yield Flag("dependency", text, self.dependencies.broken_by(x))
 
     def to_bytes(self) -> bytes:
+        net = self.predictor if isinstance(self.predictor, Net) else Net([self.predictor], "")
+        layer = {"kind": "linear", "bias": self.has_intercept}
         description = {
             "format": FORMAT,
             "target": self.target,
-            "layers": [{"kind": "linear", "bias": self.has_intercept}],
+            "layers": [layer | {"activation": net.activation} for _ in net.layers[1:]] + [layer],
             "encoder": asdict(self.encoder),
             "reading": self.reading.model_dump(exclude_defaults=True),
             "decimal_commas": self.decimal_commas,
         }
-        arrays = {"layers.0.weight": self.line.coefficients, "layers.0.bias": self.line.intercept}
-        arrays |= {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
+        arrays = {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
+        for depth, (weight, bias) in enumerate(net.layers):
+            arrays |= {f"layers.{depth}.weight": weight, f"layers.{depth}.bias": bias}
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return safetensors.numpy.save(contiguous, {"linreg_torch": json.dumps(description)})
 
@@ -139,7 +146,7 @@ class SavedModel:
 
     def _blocks(self, table: Table) -> Iterator[tuple[Columns, np.ndarray]]:
         columns = self.encoder.read(table)
-        for span in block_slices(len(table), self.line.coefficients.size):
+        for span in block_slices(len(table), len(self.dependencies.independent)):
             block = take(columns, span)
             yield block, np.ascontiguousarray(self.encoder.encode(block))
 
@@ -153,6 +160,8 @@ def load(run: str | os.PathLike[str]) -> SavedModel:
     path = Path(run).expanduser()
     path = path / MODEL if path.is_dir() else path
     if not path.is_file():
+        if holds(path.parent) == "sweep" and path.name == MODEL:
+            raise InputError(f"{path.parent} is a sweep. Name one of the runs inside it.")
         if (path.parent / RESULT).is_file() and path.name == MODEL:
             raise InputError(f"{path.parent} holds no model: a run that diverges saves none.")
         raise InputError(
@@ -175,13 +184,25 @@ def load(run: str | os.PathLike[str]) -> SavedModel:
 
 def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedModel:
     encoder = TypeAdapter(Encoder).validate_python(description["encoder"])
-    weight = arrays["layers.0.weight"].reshape(1, len(encoder.terms))
     return SavedModel(
         target=description["target"],
         encoder=encoder,
-        line=Line(weight, arrays["layers.0.bias"].reshape(1)),
+        predictor=_predictor(description["layers"], arrays, len(encoder.terms)),
         has_intercept=description["layers"][0]["bias"],
         dependencies=Dependencies(*(arrays[f"dependencies.{f}"] for f in Dependencies._fields)),
         reading=ReadOptions.model_validate(description["reading"]),
         decimal_commas=description["decimal_commas"],
     )
+
+
+def _predictor(layers: list[Any], arrays: dict[str, np.ndarray], inputs: int) -> Line | Net:
+    """Each reshape fails unless the layers fit together and end in one output."""
+    lines = []
+    for depth in range(len(layers)):
+        bias = arrays[f"layers.{depth}.bias"].reshape(-1 if layers[depth + 1 :] else 1)
+        lines.append(Line(arrays[f"layers.{depth}.weight"].reshape(len(bias), inputs), bias))
+        inputs = len(bias)
+    if len(lines) == 1:
+        return lines[0]
+    (activation,) = {layer["activation"] for layer in layers[:-1]} & BENDS.keys()
+    return Net(lines, activation)

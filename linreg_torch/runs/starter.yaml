@@ -19,9 +19,14 @@ split:
   validation: auto    # auto is 0.1 of the rows, or none under 100 rows
   test: auto          # auto is 0.2 of the rows, or none under 100 rows
 
+model:
+  hidden: []          # [64, 64] makes it a neural net
+  activation: relu    # relu | tanh
+
 train:
   solver: descent     # descent | exact
   gradients: both     # both | manual | autograd
+  gradient_fn: null   # my.py:grad trains with your own gradient in place of ours
   optimizer: auto     # auto | sgd | momentum | adam | adamw
   lr: auto            # auto comes from the curvature of the loss; a number is obeyed
   schedule: auto      # auto | constant | linear | cosine

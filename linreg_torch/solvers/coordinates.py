@@ -60,7 +60,12 @@ class Coordinates:
 
     def line(self, parameters: np.ndarray) -> Line:
         """From descent's `[weight bias]`, of shape (k, width + 1), to the data's own units."""
-        scaled = parameters * self.y_scale[:, None]
-        weight, bias = scaled[:, :-1], scaled[:, -1]
-        coefficients = weight * self.stretch if self.stretch.ndim == 1 else weight @ self.stretch.T
-        return Line(coefficients, self.y_centre + bias - coefficients @ self.x_centre)
+        return self.unscaled([Line(parameters[:, :-1], parameters[:, -1])])[0]
+
+    def unscaled(self, layers: list[Line]) -> list[Line]:
+        """The same layers, with the last putting out a raw target and the first taking raw rows."""
+        *layers, (weight, bias) = layers
+        layers.append(Line(weight * self.y_scale[:, None], self.y_centre + bias * self.y_scale))
+        (weight, bias), *rest = layers
+        weight = weight * self.stretch if self.stretch.ndim == 1 else weight @ self.stretch.T
+        return [Line(weight, bias - weight @ self.x_centre), *rest]

@@ -58,6 +58,10 @@ class Optimum:
     def y_spread(self) -> np.ndarray:
         return np.sqrt(self.losses + (self.explained**2).sum(axis=0))
 
+    @property
+    def mean_only_loss(self) -> float:
+        return float(np.mean(self.y_spread**2))
+
     @cached_property
     def gap_unit(self) -> np.ndarray:
         """(k,): the excess loss that counts as a gap of 1."""

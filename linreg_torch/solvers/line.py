@@ -1,6 +1,6 @@
 """A fitted line in the data's own units."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,13 @@ if TYPE_CHECKING:
 class Line(NamedTuple):
     coefficients: np.ndarray  # (k, d)
     intercept: np.ndarray  # (k,)
+
+    @classmethod
+    def of(cls, module: Any) -> "Line":
+        """The weights of a torch module, in float64."""
+        weight = module.weight.numpy(force=True).astype(float)
+        bias = np.zeros(len(weight)) if module.bias is None else module.bias.numpy(force=True)
+        return cls(weight, bias.astype(float))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         # Unlike a matrix product, einsum rounds a contiguous row alike, alone or among many.

@@ -1,13 +1,16 @@
 """The settings of descent, as the user gave them. `plan` turns each `auto` into a value."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
+from linreg_torch.errors import InputError
 from linreg_torch.settings import (
     AnyCase,
     Auto,
     Count,
+    Counts,
     Flag,
     Fraction,
     NotNegative,
@@ -17,6 +20,8 @@ from linreg_torch.settings import (
     Whole,
     setting,
 )
+
+FunctionInFile = Annotated[str, Field(pattern=r"^.+\.py:\w+$")]
 
 
 class MachineOptions(Settings):
@@ -30,10 +35,15 @@ class MachineOptions(Settings):
 class ModelOptions(Settings):
     intercept: Flag = setting(True, "true or false")
     loss: Annotated[Literal["mse"], AnyCase] = "mse"
+    hidden: Counts = setting([], "a list of layer widths above 0, such as [64, 64]")
+    activation: Annotated[Literal["relu", "tanh"], AnyCase] = "relu"
 
 
 class DescentOptions(Settings):
     gradients: Annotated[Literal["both", "manual", "autograd"], AnyCase] = "both"
+    gradient_fn: FunctionInFile | Callable[..., Any] | None = setting(
+        None, "a file and a function in it, such as my.py:grad, or from Python the function itself"
+    )
     optimizer: Annotated[Literal["auto", "sgd", "momentum", "adam", "adamw"], AnyCase] = "auto"
     momentum: Fraction = setting(0.9, "at least 0 and below 1")
     weight_decay: NotNegative = setting(0.0, "a number, 0 or more")
@@ -48,6 +58,31 @@ class DescentOptions(Settings):
         "auto", "a whole number above 0, full or auto"
     )
     compile: Flag | Auto = setting("auto", "true, false or auto")
+
+    def settled_optimizer(self, auto: str) -> str:
+        """The optimizer that runs. A setting that it would silently ignore is refused."""
+        optimizer = auto if self.optimizer == "auto" else self.optimizer
+        if self.weight_decay and optimizer != "adamw":
+            raise InputError("train.weight_decay belongs to AdamW. Use train.optimizer=adamw")
+        if self.momentum not in (0, DescentOptions().momentum) and self.optimizer in (
+            "auto",
+            "sgd",
+        ):
+            name = "Plain SGD" if optimizer == "sgd" else "Adam"
+            raise InputError(f"{name} ignores train.momentum. Use train.optimizer=momentum")
+        return optimizer
+
+    def back_to_auto(self, *keys: str) -> str:
+        """The overrides that undo those of `keys` that were set by hand."""
+        by_hand = [key for key in keys if getattr(self, key) not in ("auto", "whiten")]
+        return " ".join(f"train.{key}=auto" for key in by_hand)
+
+    @field_serializer("gradient_fn")
+    def _written(self, given: Any) -> str | None:
+        """A function cannot be saved. Its name stays, so that a repeat asks for it again."""
+        return (
+            f"{getattr(given, '__name__', 'function')} (from Python)" if callable(given) else given
+        )
 
 
 def copy_names(gradients: str) -> list[str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from linreg_torch.data.shuffle import INIT_STREAM
-from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.curvature import Curvature
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
@@ -69,12 +68,8 @@ class Plan:
         """The learning rate of each step of `epoch`, which counts from 0."""
         steps = epoch * self.steps_per_epoch + np.arange(self.steps_per_epoch, dtype=float)
         done = steps / (self.epochs * self.steps_per_epoch)
-        if self.schedule == "constant":
-            return np.full_like(steps, self.lr)
-        if self.schedule == "cosine":
-            return self.lr * (1 + np.cos(np.pi * done)) / 2
         decaying = (steps - self.holding_steps).clip(min=0)
-        return self.lr * (1 - done) / (1 + decaying / self.halving_steps)
+        return self.lr * scheduled_share(self.schedule, done) / (1 + decaying / self.halving_steps)
 
     def start(self) -> np.ndarray:
         """The first `[weight bias]`, of shape (k, width + 1)."""
@@ -88,11 +83,10 @@ class Plan:
 
 
 def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions) -> Plan:
-    _refuse_ignored_settings(options)
+    optimizer = options.settled_optimizer(auto="sgd")
     curvature = _curvature(problem, options.scaling, machine.dtype)
     count = problem.train.count
-    batch_size = _batch_size(options.batch_size, count)
-    optimizer = "sgd" if options.optimizer == "auto" else options.optimizer
+    batch_size = given_batch_size(options.batch_size, count) or _auto_batch_size(count)
     momentum = options.momentum if optimizer == "momentum" else 0.0
 
     schedule: str = options.schedule
@@ -136,14 +130,18 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
     )
 
 
-def _refuse_ignored_settings(options: DescentOptions) -> None:
-    if options.weight_decay and options.optimizer != "adamw":
-        raise InputError("train.weight_decay belongs to AdamW. Use train.optimizer=adamw")
-    if options.momentum not in (0, DescentOptions().momentum) and options.optimizer in (
-        "auto",
-        "sgd",
-    ):
-        raise InputError("Plain SGD ignores train.momentum. Use train.optimizer=momentum")
+def scheduled_share(schedule: str, done: np.ndarray) -> np.ndarray:
+    """The share of the first rate that is left when the share `done` of the steps is taken."""
+    if schedule == "cosine":
+        return (1 + np.cos(np.pi * done)) / 2
+    return 1 - done if schedule in ("linear", "inverse") else np.ones_like(done)
+
+
+def given_batch_size(asked: int | str, count: int) -> int | None:
+    """None for auto."""
+    if isinstance(asked, int):
+        return min(asked, count)
+    return count if asked == "full" else None
 
 
 def _curvature(problem: Problem, scaling: str, dtype: str) -> Curvature:
@@ -152,12 +150,10 @@ def _curvature(problem: Problem, scaling: str, dtype: str) -> Curvature:
         return Curvature(problem, coordinates, coordinates.place(problem.train, dtype))
 
 
-def _batch_size(asked: int | str, count: int) -> int:
-    if asked == "auto":
-        share = 1 << (count // AUTO_BATCHES_PER_EPOCH).bit_length()
-        size = min(max(share, SMALLEST_AUTO_BATCH), LARGEST_AUTO_BATCH)
-        return size if 2 * size <= count else count
-    return min(asked, count) if isinstance(asked, int) else count
+def _auto_batch_size(count: int) -> int:
+    share = 1 << (count // AUTO_BATCHES_PER_EPOCH).bit_length()
+    size = min(max(share, SMALLEST_AUTO_BATCH), LARGEST_AUTO_BATCH)
+    return size if 2 * size <= count else count
 
 
 def _auto_rate(

@@ -41,17 +41,14 @@ def explain_divergence(plan: Plan, epoch: int) -> Finding:
     )
     if plan.steps_per_epoch > 1 and plan.safe_lr:
         message += f" An estimate of a safe rate for this batch size is {plan.safe_lr:.3g}."
-    fix = _back_to_auto(plan, "lr", "scaling") or "dtype=float64"
+    fix = plan.options.back_to_auto("lr", "scaling") or "dtype=float64"
     return Finding("diverged", [column] if column else [], message, fix)
 
 
 def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> Finding:
     curvature, epochs = plan.curvature, len(gaps)
-    lead = (
-        f"Not converged: after {counted(epochs, 'epoch')} the training loss is "
-        f"{_percent(gaps[-1])} above the optimum."
-    )
-    automatic = _back_to_auto(plan, "scaling", "lr", "schedule", "epochs")
+    lead = _how_far_short(gaps)
+    automatic = plan.options.back_to_auto("scaling", "lr", "schedule", "epochs")
     automatic = automatic or f"train.max_epochs={10 * plan.epochs}"
 
     def finding(cause: str, fix: str = automatic, column: str | None = None) -> Finding:
@@ -66,7 +63,7 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
                 f"The cause is batch noise: each batch of {plan.batch_size} pulls the weights its "
                 "own way, and only a decaying rate or a larger batch lets them settle."
             )
-            return finding(cause, f"{automatic} {_back_to_auto(plan, 'batch_size')}".strip())
+            return finding(cause, f"{automatic} {plan.options.back_to_auto('batch_size')}".strip())
         if plan.adaptive:
             return finding("The cause is Adam's step, which circles the optimum unless it decays.")
         dtype = curvature.placed.x.dtype
@@ -97,9 +94,22 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
     return finding(f"{cause}.{forecast}")
 
 
-def _back_to_auto(plan: Plan, *keys: str) -> str:
-    by_hand = [key for key in keys if getattr(plan.options, key) not in ("auto", "whiten")]
-    return " ".join(f"train.{key}=auto" for key in by_hand)
+def blame_gradient(
+    epochs: int, gaps: list[float], autograd_gaps: list[float], diverged: bool
+) -> Finding:
+    """A wrong gradient makes every other cause a guess."""
+    lead = f"Training diverged in epoch {epochs}." if diverged else _how_far_short(gaps)
+    for gap in autograd_gaps[-1:]:
+        lead += f" On the same batches, autograd's copy ended {_percent(gap)} above the optimum."
+    message = f"{lead} Put the hand-written gradient right first."
+    return Finding("diverged" if diverged else "not_converged", [], message, None)
+
+
+def _how_far_short(gaps: list[float]) -> str:
+    return (
+        f"Not converged: after {counted(len(gaps), 'epoch')} the training loss is "
+        f"{_percent(gaps[-1])} above the optimum."
+    )
 
 
 def _was_still_on_its_way(plan: Plan, gaps: list[float], parameters: np.ndarray) -> bool:

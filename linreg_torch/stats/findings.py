@@ -9,6 +9,7 @@ from linreg_torch.solvers.least_squares import Optimum
 
 NEGLIGIBLE = 1e-7  # of a column's spread; smaller parts of a relation are rounding
 MOST_RELATIONS_SHOWN, MOST_PARTS_SHOWN = 3, 5
+BEYOND_ROUNDING = 0.01  # as a difference between the two gradients
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,16 @@ class Finding:
 
     def __str__(self) -> str:
         return self.message + (f" Use {self.fix}" if self.fix else "")
+
+
+def gradients_disagree(difference: float | None) -> Finding | None:
+    if difference is None or difference < BEYOND_ROUNDING:
+        return None
+    message = (
+        f"The hand-written gradient is wrong: in training it differed from autograd's by up to "
+        f"{difference:.2g} of its size, which rounding does not explain."
+    )
+    return Finding("wrong_gradient", [], message, None)
 
 
 def redundant_columns(optimum: Optimum, names: list[str]) -> Finding | None:

@@ -80,7 +80,7 @@ def test_divergence_stops_early_with_a_warning(rows):
 def test_mistakes_are_named(rows):
     line, net = LinearRegression(2), nn.Sequential(nn.Linear(2, 1))
     for message, model, loader, owner, more in [
-        ("covers LinearRegression and nn.Linear", net, [rows], net, {"gradients": "both"}),
+        ("covers LinearRegression, nn.Linear and MLP", net, [rows], net, {"gradients": "both"}),
         ("none of this model's parameters", line, [rows], net, {}),
         ("no batches in epoch 2", line, iter([rows]), line, {}),
         ("Each batch must be", line, [rows[0]], line, {}),

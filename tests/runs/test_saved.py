@@ -34,6 +34,26 @@ def test_format_1_always_loads(root):
     ]
 
 
+def test_format_2_always_loads(root):
+    """The file holds relu(x - 1) + 2 * relu(1 - x) + 3, with weights set by hand."""
+    model = linreg_torch.load(root / "tests/fixtures/format_2.safetensors")
+    assert model.predict({"x": [0, 1, 4]}).tolist() == [5, 3, 6]
+    assert model.coefficients is None and model.intercept is None
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_loaded_net_predicts_as_it_trained(homes, activation, intercept):
+    net = {"hidden": [7, 1, 5], "activation": activation, "intercept": intercept}
+    run = linreg_torch.train({"data.target": "price", "model": net}, table=homes, dtype="float64")
+    model, expected = linreg_torch.load(run.folder), run.predict(homes)
+    kept = run.history.validation_loss[run.training["kept_epoch"] - 1]
+    assert run.metrics["validation"]["mse"] == pytest.approx(kept, rel=1e-10)
+    np.testing.assert_array_equal(model.predict(dict(reversed(homes.items()))), expected)
+    np.testing.assert_allclose(model.predict({k: v[9] for k, v in homes.items()}), expected[9])
+    np.testing.assert_allclose(model.module(model.encode(homes)).detach()[:, 0], expected)
+
+
 def test_training_with_decimal_commas_is_remembered(write):
     model = linreg_torch.fit(write("x;y\n1.000,5;1\n2.000,5;2\n"), "y").model
     assert model.predict(write("x;z\n1500,5;0\n")) == pytest.approx([1.5])
@@ -43,12 +63,12 @@ def test_training_with_decimal_commas_is_remembered(write):
 
 def test_unusable_files_and_rows_are_explained(homes, write):
     model = linreg_torch.fit(homes, "price", out=False).model
-    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 2})})
+    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 3})})
     foreign = safetensors.numpy.save({"w": np.ones(1)})
     for content, message in [
         (model.to_bytes()[:-9], "is damaged"),
         (foreign, "not a linreg_torch model"),
-        (newer, "format 2.* Upgrade"),
+        (newer, "format 3.* Upgrade"),
     ]:
         with pytest.raises(InputError, match=message):
             linreg_torch.load(write(content, "model.safetensors"))

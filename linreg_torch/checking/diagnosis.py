@@ -1,0 +1,81 @@
+"""From what a function returned on each probe to everything that is wrong with it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg_torch.checking.slips import Probe, Slip, name_slips
+
+UNKNOWN = "unknown"
+
+
+class Answer(NamedTuple):
+    dw: np.ndarray
+    db: np.ndarray | None
+
+
+def diagnose(answers: Sequence[Answer], probes: Sequence[Probe]) -> list[Slip]:
+    d, (dw, db) = len(probes[0].w), answers[0]
+    if db is not None and d > 1 and (dw.size, db.size) == (1, d):
+        swapped = [Answer(np.asarray(db), dw) for dw, db in answers]
+        text = "It returns db and then dw. The order is `return dw, db`."
+        return [Slip("swapped", text), *diagnose(swapped, probes)]
+    dw_slips = _check("dw", [answer.dw for answer in answers], probes, broadcasts=False)
+    if not any(db is not None and db.any() for _, db in answers):
+        text = (
+            f"The bias gradient is forgotten: db is {'missing' if db is None else 'always 0'}. A "
+            "prediction moves by 1 for each unit of b, so db is worked out like dw, with 1 for x."
+        )
+        return [*_about("dw", dw_slips), Slip("forgotten_bias", text)]
+
+    broadcasts = any(slip.code == "broadcasting" for slip in dw_slips)
+    db_slips = _check("db", [np.asarray(db, float) for _, db in answers], probes, broadcasts)
+    shared = [slip for slip in dw_slips if slip in db_slips]
+    dw_only, db_only = ([s for s in slips if s not in shared] for slips in (dw_slips, db_slips))
+    lead = [Slip("wrong_bias", "The bias gradient is wrong.")] if db_only else []
+    return [*_about("dw and db", shared), *_about("dw", dw_only), *lead, *_about("db", db_only)]
+
+
+def _check(
+    name: str, values: list[np.ndarray], probes: Sequence[Probe], broadcasts: bool
+) -> list[Slip]:
+    """The slips in one of the two gradients: first in its shape, and then in its numbers."""
+    truth, shape = getattr(probes[0], name), values[0].shape
+    if not any(value.any() for value in values):
+        return [Slip("zero", "{} is always 0.")]
+    # An axis that grows with the rows has not been added up. Doing so shows what else is wrong.
+    per_row = tuple(
+        axis
+        for axis in range(len(shape))
+        if shape[axis] != truth.size
+        and all(v.shape[axis:][:1] == p.y.shape for v, p in zip(values, probes, strict=True))
+    )
+    values = [value.sum(per_row) for value in values]
+    wanted = "(d,), like w" if name == "dw" else "a single number, like b"
+    n_and_d = f"for n = {len(probes[0].x)} rows and d = {len(probes[0].w)} features"
+    misshapen = f"{{}} has shape {shape} {n_and_d}, but it must be {wanted}."
+    if any(v.size != getattr(p, name).size for v, p in zip(values, probes, strict=True)):
+        return [Slip("wrong_shape", f"Wrong shape: {misshapen}")]
+
+    slips = name_slips(name, [v.ravel() for v in values], probes, broadcasts or bool(per_row))
+    if slips is None:
+        slips = [Slip(UNKNOWN, _numbers(name, values[0], truth, probes[0]))]
+    if per_row and not (broadcasts or any(slip.code == "broadcasting" for slip in slips)):
+        slips.insert(0, Slip("wrong_shape", f"Wrong shape: {misshapen} Average it over the rows."))
+    elif not per_row and name == "dw" and len(shape) > 1:
+        text = f"Transposed shape: {misshapen} Return dw.reshape(-1)."
+        slips.insert(0, Slip("transposed", text))
+    return slips
+
+
+def _numbers(name: str, value: np.ndarray, truth: np.ndarray, probe: Probe) -> str:
+    given, right = (np.array2string(a.ravel(), precision=5, threshold=8) for a in (value, truth))
+    return (
+        f"The checker cannot tell which slip is in {name}. On {len(probe.x)} made-up rows:\n"
+        f"  yours     {given}\n  autograd  {right}"
+    )
+
+
+def _about(names: str, slips: list[Slip]) -> list[Slip]:
+    return [Slip(code, text.replace("{}", names)) for code, text in slips]

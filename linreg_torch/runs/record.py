@@ -1,0 +1,56 @@
+"""Write a run's files: the config first, the logs while it trains, and the result last."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from linreg_torch.fitting.board import Board
+from linreg_torch.runs import folder as files
+from linreg_torch.runs.config import Config
+from linreg_torch.runs.run import Run
+
+CHARTED_CHOICES = ("solver", "optimizer", "lr", "schedule", "scaling", "batch_size", "epochs")
+
+
+@contextmanager
+def open_board(folder: Path | None, logs: list[str], config: Config) -> Iterator[Board | None]:
+    """The config comes first, since it marks the folder as a run."""
+    if folder is None:
+        yield None
+        return
+    text = config.to_yaml()
+    files.write_atomically(folder / files.CONFIG, (files.CONFIG_HEADING + text).encode())
+    with Board(folder, logs) as board:
+        board.text("config", text)
+        yield board
+
+
+def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, Any]) -> None:
+    settings = {
+        key: run.training[key] for key in CHARTED_CHOICES if run.training.get(key) is not None
+    }
+    settings |= {"data": run.dataset.name, "target": run.dataset.target, "status": run.status}
+    settings |= {"seed": run.config.seed, "hidden": str(run.config.model.hidden)}
+    # Two sweeps may each have a member of one name, and TensorBoard would merge them.
+    trial = "/".join((run.folder or folder).parts[-2 if hparams else -1 :])
+    board.hparams(trial, settings | dict(hparams), _final_scores(run))
+    if run.saved:
+        files.write_atomically(folder / files.MODEL, run.saved.to_bytes())
+    files.write_atomically(folder / files.RESULT, run.to_json().encode())
+
+
+def add_test_scores(folder: Path, run: Run) -> None:
+    """Bring the files of a finished run up to date with scores that came later."""
+    scores = {tag: value for tag, value in _final_scores(run).items() if "/test_" in tag}
+    with Board(folder, [next(iter(run.history.copies), "exact")]) as board:
+        board.scalars(board.kept, 0, scores)
+    files.write_atomically(folder / files.RESULT, run.to_json().encode())
+
+
+def _final_scores(run: Run) -> dict[str, float | None]:
+    return {
+        f"result/{part}_{name}": scores[name]
+        for part, scores in run.metrics.items()
+        for name in ("rmse", "r2")
+    }

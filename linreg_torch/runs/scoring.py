@@ -1,0 +1,53 @@
+"""Score a run's model on the parts of its table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from linreg_torch.data.dataset import Dataset
+from linreg_torch.errors import counted
+from linreg_torch.metrics import score
+from linreg_torch.runs.run import Run
+from linreg_torch.runs.saved import SavedModel
+
+FLAG_NOTES = {
+    "unseen": "a level unseen in training, which takes the average effect",
+    "dependency": "values that break a dependency between training columns",
+}
+
+
+def scored(run: Run, parts: Sequence[str]) -> Run:
+    """The run with its metrics, its baseline's, and all its notes."""
+    dataset = run.dataset
+    metrics, flagged = _evaluate(dataset, run.saved, parts) if run.saved else ({}, [])
+    baseline = _evaluate(dataset, run.baseline, parts)[0] if run.baseline else {}
+    notes = dataset.selection.notes + flagged
+    return replace(run, metrics=metrics, baseline_metrics=baseline, notes=notes)
+
+
+def _evaluate(
+    dataset: Dataset, model: SavedModel, parts: Sequence[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """Each part's metrics, and notes on held-out rows that training did not prepare for."""
+    flagged = Counter[str]()
+
+    def scored_blocks(part: str) -> Any:
+        for columns, y, weight in dataset.columns(part):
+            x = model.encoder.encode(columns)
+            flags = [] if part == "train" else list(model.flags(columns, x))
+            for kind in FLAG_NOTES:
+                rows = [flag.rows for flag in flags if flag.kind == kind]
+                flagged[kind] += int(np.any(rows, axis=0).sum())
+            yield model.predictor.predict(x)[:, 0], y, weight
+
+    parts = [part for part in parts if dataset.split.sizes[part]]
+    scores = {part: score(scored_blocks(part), model.has_intercept) for part in parts}
+    notes = [
+        f"Found {counted(count, 'held-out row')} with {FLAG_NOTES[kind]}."
+        for kind, count in flagged.items()
+        if count
+    ]
+    return {part: asdict(found) for part, found in scores.items() if found}, notes

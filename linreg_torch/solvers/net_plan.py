@@ -1,0 +1,126 @@
+"""Turn each `auto` into a value for a net. No curvature guides it, so these are rules of thumb."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from linreg_torch.errors import InputError
+from linreg_torch.solvers.coordinates import Coordinates
+from linreg_torch.solvers.options import DescentOptions, ModelOptions
+from linreg_torch.solvers.plan import SMALLEST_AUTO_BATCH, given_batch_size, scheduled_share
+from linreg_torch.solvers.problem import Problem
+
+MOST_LAYERS, MOST_WEIGHTS, MOST_BATCH_VALUES = 100, 50_000_000, 1_000_000_000
+AUTO_BATCHES_PER_EPOCH, LARGEST_AUTO_BATCH = 8, 1024
+ADAM_RATES = (0.003, 0.01)  # for the smallest automatic batch and for the largest
+SGD_RATE, MOMENTUM_GAIN = 0.05, 3
+USUAL_WIDTH = 64  # a wider layer sums more changes at once, so each must be smaller
+AUTO_TOLERANCE = 2e-3
+LOSS_FLOOR = (
+    0.02  # of the target's variance; a loss on its way to 0 falls by a steady share for ever
+)
+
+
+@dataclass(frozen=True)
+class NetPlan:
+    options: DescentOptions  # as they were given
+    coordinates: Coordinates
+    n_weights: int
+    optimizer: str
+    momentum: float  # 0 unless the optimizer is momentum
+    init: str
+    lr: float
+    schedule: str
+    batch_size: int
+    steps_per_epoch: int
+    epochs: int  # the most that may run
+    tolerance: float  # the share by which the loss must fall to count as progress
+    loss_floor: float
+
+    @property
+    def stops_early(self) -> bool:
+        return self.options.epochs == "auto"
+
+    def has_fallen(self, before: float, after: float, share: float) -> bool:
+        return before - after > share * max(after, self.loss_floor)
+
+    def rates(self, epoch: int) -> np.ndarray:
+        """The learning rate of each step of `epoch`, before any cut on a plateau."""
+        done = (epoch + np.arange(self.steps_per_epoch) / self.steps_per_epoch) / self.epochs
+        return self.lr * scheduled_share(self.schedule, done)
+
+
+def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions) -> NetPlan:
+    _refuse_what_only_lines_have(options)
+    optimizer = options.settled_optimizer(auto="adam")
+    scaling = "standard" if options.scaling == "auto" else options.scaling
+    coordinates, count = Coordinates.of(problem, scaling), problem.train.count
+    batch_size = given_batch_size(options.batch_size, count) or _auto_batch_size(count)
+    widths = [coordinates.width, *model.hidden, problem.train.n_outputs]
+    n_weights = sum((i + problem.intercept) * o for i, o in pairwise(widths))
+    _refuse_too_large(widths, n_weights, batch_size)
+
+    momentum = options.momentum if optimizer == "momentum" else 0.0
+    schedule: str = options.schedule
+    if schedule == "auto":
+        decay = "plateau" if options.epochs == "auto" else "cosine"
+        schedule = decay if options.lr == "auto" else "constant"
+    auto_rate = _auto_rate(optimizer, momentum, batch_size, max(widths))
+    return NetPlan(
+        options=options,
+        coordinates=coordinates,
+        n_weights=n_weights,
+        optimizer=optimizer,
+        momentum=momentum,
+        init="random" if options.init == "auto" else options.init,
+        lr=auto_rate if options.lr == "auto" else options.lr,
+        schedule=schedule,
+        batch_size=batch_size,
+        steps_per_epoch=-(-count // batch_size),
+        epochs=options.max_epochs if options.epochs == "auto" else options.epochs,
+        tolerance=AUTO_TOLERANCE if options.tolerance == "auto" else options.tolerance,
+        loss_floor=LOSS_FLOOR * problem.optimum.mean_only_loss,
+    )
+
+
+def _refuse_what_only_lines_have(options: DescentOptions) -> None:
+    if options.gradient_fn is not None:
+        raise InputError(
+            "train.gradient_fn is the gradient of a line, but model.hidden asks for a net. "
+            "Use train.gradient_fn=null"
+        )
+    if options.compile is True:
+        raise InputError("The compiled epoch trains a line, not a net. Use train.compile=auto")
+
+
+def _refuse_too_large(widths: list[int], n_weights: int, batch_size: int) -> None:
+    if not widths[0]:
+        raise InputError("No feature varies on the training rows, so a net has nothing to go by.")
+    if len(widths) - 2 > MOST_LAYERS or n_weights > MOST_WEIGHTS:
+        raise InputError(
+            f"model.hidden asks for {n_weights:,} weights in {len(widths) - 2:,} layers, and the "
+            f"limits are {MOST_WEIGHTS:,} and {MOST_LAYERS}. Choose fewer or narrower layers."
+        )
+    if batch_size * sum(widths) > MOST_BATCH_VALUES:
+        raise InputError(
+            f"A batch of {batch_size:,} rows would put {batch_size * sum(widths):,} values through "
+            f"the net, and the limit is {MOST_BATCH_VALUES:,}. "
+            f"Use train.batch_size={MOST_BATCH_VALUES // sum(widths)}"
+        )
+
+
+def _auto_batch_size(count: int) -> int:
+    """The rows are shared out evenly, so that no epoch ends on the noise of a tiny batch."""
+    batches = min(AUTO_BATCHES_PER_EPOCH, max(count // SMALLEST_AUTO_BATCH, 1))
+    return -(-count // max(batches, -(-count // LARGEST_AUTO_BATCH)))
+
+
+def _auto_rate(optimizer: str, momentum: float, batch_size: int, width: int) -> float:
+    if optimizer in ("adam", "adamw"):
+        rate = float(np.interp(batch_size, [SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH], ADAM_RATES))
+    else:
+        rate = SGD_RATE * min(1, MOMENTUM_GAIN * (1 - momentum))
+        rate *= min(1, batch_size / SMALLEST_AUTO_BATCH)
+    return float(f"{rate * min(1, math.sqrt(USUAL_WIDTH / width)):.2g}")
