@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CONFIG ?= configs/diabetes.yaml
 
-.PHONY: train test lint tensorboard benchmark install
+.PHONY: train test lint tensorboard benchmark pictures install
 
 train: $(READY)
 	$(BIN)/linreg train $(CONFIG) $(ARGS)
@@ -24,6 +24,11 @@ tensorboard: $(READY)
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --editable ".[peers]"
 	$(BIN)/python scripts/benchmark.py $(ARGS)
+
+pictures: $(READY)
+	for n in $$(ls docs/lessons | grep -x '[0-9]*'); do \
+	  $(BIN)/python docs/lessons/$$n/lesson.py && cp runs/lesson$$n/picture.png docs/lessons/$$n/ || exit; \
+	done
 
 install: $(READY)
 

@@ -46,8 +46,20 @@ def test_snippets(root, page):
     assert names["run"].training["converged"]
 
 
+def test_the_checkers_page_shows_real_output(root, capsys):
+    page = root / "docs/gradients.md"
+    exec(*blocks(page, "python"), {})
+    assert capsys.readouterr().out == blocks(page, "text")[0]
+
+
+@pytest.mark.parametrize("page", ["docs/cli.md", "docs/nets.md"])
+def test_commands_on_other_pages(root, readme, linreg, page):
+    (command,) = blocks(root / page, "sh")
+    assert linreg(*shlex.split(command)[1:], "train.epochs=2").code == 0
+
+
 def test_links_lead_somewhere(root):
-    for page in (root / "README.md", *root.glob("docs/*.md")):
+    for page in (root / "README.md", *root.glob("docs/**/*.md")):
         for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
 

@@ -14,6 +14,7 @@ from linreg_torch.solvers.problem import Problem
 
 MOST_LAYERS, MOST_WEIGHTS, MOST_BATCH_VALUES = 100, 50_000_000, 1_000_000_000
 AUTO_BATCHES_PER_EPOCH, LARGEST_AUTO_BATCH = 8, 1024
+LARGEST_SGD_BATCH = 128  # its rate cannot grow with the batch, so it needs more steps
 ADAM_RATES = (0.003, 0.01)  # for the smallest automatic batch and for the largest
 SGD_RATE, MOMENTUM_GAIN = 0.05, 3
 USUAL_WIDTH = 64  # a wider layer sums more changes at once, so each must be smaller
@@ -57,7 +58,7 @@ def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions
     optimizer = options.settled_optimizer(auto="adam")
     scaling = "standard" if options.scaling == "auto" else options.scaling
     coordinates, count = Coordinates.of(problem, scaling), problem.train.count
-    batch_size = given_batch_size(options.batch_size, count) or _auto_batch_size(count)
+    batch_size = given_batch_size(options.batch_size, count) or _auto_batch_size(count, optimizer)
     widths = [coordinates.width, *model.hidden, problem.train.n_outputs]
     n_weights = sum((i + problem.intercept) * o for i, o in pairwise(widths))
     _refuse_too_large(widths, n_weights, batch_size)
@@ -111,10 +112,11 @@ def _refuse_too_large(widths: list[int], n_weights: int, batch_size: int) -> Non
         )
 
 
-def _auto_batch_size(count: int) -> int:
+def _auto_batch_size(count: int, optimizer: str) -> int:
     """The rows are shared out evenly, so that no epoch ends on the noise of a tiny batch."""
     batches = min(AUTO_BATCHES_PER_EPOCH, max(count // SMALLEST_AUTO_BATCH, 1))
-    return -(-count // max(batches, -(-count // LARGEST_AUTO_BATCH)))
+    largest = LARGEST_AUTO_BATCH if optimizer in ("adam", "adamw") else LARGEST_SGD_BATCH
+    return -(-count // max(batches, -(-count // largest)))
 
 
 def _auto_rate(optimizer: str, momentum: float, batch_size: int, width: int) -> float:
