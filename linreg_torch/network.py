@@ -5,6 +5,7 @@ Shapes: n rows, k outputs, and for each layer i inputs and o outputs.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -20,16 +21,17 @@ class ReLU:
     def value(self, z: Tensor) -> Tensor:
         return z.relu()
 
-    def slope(self, value: Tensor) -> Tensor:
-        return value.sign()  # 1 where the unit is on, and 0 where it is off
+    def slope(self, output: Tensor) -> Tensor:
+        """d output / d z. It follows from the output, so z need not be kept."""
+        return output > 0  # 1 where the unit is on, and 0 where it is off
 
 
 class Tanh:
     def value(self, z: Tensor) -> Tensor:
         return z.tanh()
 
-    def slope(self, value: Tensor) -> Tensor:
-        return 1 - value * value
+    def slope(self, output: Tensor) -> Tensor:
+        return 1 - output * output
 
 
 ACTIVATIONS: dict[str, ReLU | Tanh] = {"relu": ReLU(), "tanh": Tanh()}
@@ -37,6 +39,8 @@ ACTIVATIONS: dict[str, ReLU | Tanh] = {"relu": ReLU(), "tanh": Tanh()}
 
 class MLP(nn.Module):
     """A multilayer perceptron. With `hidden=[]` it is linear regression."""
+
+    layers: Any  # each a LinearRegression
 
     def __init__(
         self,
@@ -48,32 +52,26 @@ class MLP(nn.Module):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__()
-        if activation not in ACTIVATIONS:
-            raise InputError(f"activation is {activation!r}. It must be relu or tanh.")
-        if not isinstance(hidden, Sequence) or not all(width > 0 for width in hidden):
-            raise InputError(
-                f"hidden is {hidden!r}. It must be a list of widths, such as [64, 64]."
-            )
+        _check(n_features, hidden, activation)
         self.activation = ACTIVATIONS[activation]
         widths = [n_features, *hidden, n_outputs]
-        self.layers: Any = nn.Sequential(
-            *(LinearRegression(i, o, bias) for i, o in pairwise(widths))
-        )
+        self.layers = nn.ModuleList(LinearRegression(i, o, bias) for i, o in pairwise(widths))
         # Units that start equal get equal gradients and stay equal, so they start at random.
-        for layer, inputs in zip(self.layers, widths, strict=False):
+        for layer in self.layers:
             for parameter in layer.parameters():
-                nn.init.uniform_(parameter, -(inputs**-0.5), inputs**-0.5, generator)
+                reach = layer.n_features**-0.5
+                nn.init.uniform_(parameter, -reach, reach, generator)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.flow(x)[-1]
 
     def flow(self, x: Tensor) -> list[Tensor]:
         """What each layer takes in, and then the prediction."""
-        *hidden, last = self.layers
-        values = [x]
-        for layer in hidden:
-            values.append(self.activation.value(layer(values[-1])))  # (n, i) -> (n, o)
-        return [*values, last(values[-1])]
+        *hidden_layers, last_layer = self.layers
+        inputs = [x]
+        for layer in hidden_layers:
+            inputs.append(self.activation.value(layer(inputs[-1])))  # (n, i) -> (n, o)
+        return [*inputs, last_layer(inputs[-1])]
 
 
 @torch.no_grad()
@@ -83,9 +81,19 @@ def backpropagate(
     *inputs, prediction = model.flow(x)
     error = error_of(prediction, y)  # (n, k)
     slope = weighted(loss.slope(error), row_weight) / error.numel()  # (n, k)  dJ / d prediction
-    for layer in reversed(list(model.layers)):
-        below = inputs.pop()  # (n, i)
-        linear_gradient(layer, slope, below)  # for the last layer, this is all of manual_backward
-        if inputs:  # the chain rule: back through the weights, and then through the bend
-            slope = (slope @ layer.weight) * model.activation.slope(below)  # (n, o) -> (n, i)
+    for depth, layer in reversed(list(enumerate(model.layers))):
+        linear_gradient(layer, slope, inputs[depth])  # for the last layer, just manual_backward
+        if depth > 0:  # the chain rule: back through the weights, and then through the bend
+            slope = slope @ layer.weight * model.activation.slope(inputs[depth])  # (n, o) -> (n, i)
     return mean_loss(loss, error, row_weight)
+
+
+def _check(n_features: int, hidden: Sequence[int], activation: str) -> None:
+    if activation not in ACTIVATIONS:
+        raise InputError(f"activation is {activation!r}. It must be relu or tanh.")
+    widths = [n_features, *hidden] if isinstance(hidden, Sequence) else [None]
+    if not all(isinstance(width, Integral) and int(width) > 0 for width in widths):
+        raise InputError(
+            f"MLP({n_features!r}, {hidden!r}) needs a number of features and a list of widths, all "
+            "whole and above 0, as in MLP(10, [64, 64])."
+        )

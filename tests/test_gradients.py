@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from linreg_torch import InputError, LinearRegression
+from linreg_torch.checking.difference import flat_gradient, gradient_difference
 from linreg_torch.gradients import (
     autograd_backward,
-    flat_gradient,
-    gradient_difference,
     manual_backward,
 )
 from linreg_torch.losses import MSE

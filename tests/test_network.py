@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from linreg_torch import MLP, InputError, LinearRegression
-from linreg_torch.gradients import flat_gradient, manual_backward
+from linreg_torch.checking.difference import flat_gradient
+from linreg_torch.gradients import manual_backward
 from linreg_torch.losses import LOSSES, MSE
 from linreg_torch.network import ACTIVATIONS, backpropagate
 
@@ -70,8 +71,8 @@ def test_with_no_hidden_layer_it_is_the_linear_gradient_and_never_calls_autograd
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((2, 8), "list of widths"),
-        ((2, [8, 0]), "list of widths"),
+        *(((2, hidden), "list of widths") for hidden in (8, [8, 0], [4.5], "64")),
+        ((0, [8]), "above 0"),
         ((2, [8], 1, "gelu"), "relu or tanh"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from linreg_torch.checking.calling import BadAnswer, Form, call, forms
-from linreg_torch.checking.diagnosis import UNKNOWN, Answer, diagnose
+from linreg_torch.checking.diagnosis import PUZZLING, Answer, diagnose
 from linreg_torch.checking.loading import Function, failing_line, failure, file_of, load_function
 from linreg_torch.checking.slips import Probe, Slip, agree
 from linreg_torch.errors import InputError
@@ -64,7 +64,8 @@ def check_gradient(
         return GradientCheck(message, (), best.form)
     slips = best.slips
     if best.rank()[0] > 1 and n_features > 1 and check_gradient(function, 1, dtype):
-        slips = [Slip("one_feature", "It is right for one feature, but not for several."), *slips]
+        text = "It is right for one feature, but not for several. With several, use x @ w."
+        slips = [Slip("one_feature", text), *(slip for slip in slips if slip.code != "mixed_up")]
     codes = tuple(dict.fromkeys(code for code, _ in slips))
     return GradientCheck("\n".join(text for _, text in slips), codes, best.form)
 
@@ -82,8 +83,7 @@ class _Trial:
     def rank(self) -> tuple[int, bool, int]:
         """The form that the function was written for gets furthest."""
         codes = {code for code, _ in self.slips}
-        unexplained = codes & {UNKNOWN, "wrong_shape"}
-        stage = 3 if "failed" in codes else 2 if unexplained else 1 if codes else 0
+        stage = 3 if "failed" in codes else 2 if codes & PUZZLING else 1 if codes else 0
         return stage, self.warned, -self.lines_run
 
     def run(self, probes: Sequence[Probe]) -> None:
@@ -93,7 +93,7 @@ class _Trial:
             except BadAnswer as error:
                 self.slips = [Slip("bad_answer", str(error))]
             except Exception as error:
-                self.slips = self._examine_square() or self._failed(error, probes[0])
+                self.slips = self._examine_square(error) or self._failed(error, probes[0])
         self.warned = bool(caught)
 
     def _examine(self, probes: Sequence[Probe]) -> list[Slip]:
@@ -102,8 +102,11 @@ class _Trial:
         answers, slips = [first for first, *_ in repeats], []
         if changed:
             names = " and ".join(dict.fromkeys(changed))
-            text = f"State is kept between calls: it changes its argument {names} in place."
-            slips.append(Slip("state", f"{text} Leave the arguments as they are."))
+            text = (
+                f"State is kept between calls: it changes its argument {names} in place. Here it "
+                "gets a copy, but in a loop of your own the next call would see the change."
+            )
+            slips.append(Slip("state", text))
         if not all(_same(first, later) for first, *rest in repeats for later in rest):
             text = "State is kept between calls: the same input gave different results."
             slips.append(Slip("state", f"{text} {STATE_ADVICE}"))
@@ -111,12 +114,14 @@ class _Trial:
             if not all(_same(_added(a, b), _added(b, c)) for a, b, c in repeats):
                 return slips
             answers = [_added(a, b) for a, b, _ in repeats]
-        elif answers[0].dw.any() and all(_same(answers[0], other) for other in answers[1:]):
+        elif 0 < np.abs(answers[0].dw).sum() < np.inf and all(
+            _same(answers[0], other) for other in answers[1:]
+        ):
             text = "State is kept between calls, or globals are used: every input gave one result."
             return [Slip("state", f"{text} {STATE_ADVICE}")]
         return slips + diagnose(answers, probes)
 
-    def _examine_square(self) -> list[Slip]:
+    def _examine_square(self, error: Exception) -> list[Slip]:
         """With as many features as rows, code that mixes the two up runs, and can be read."""
         try:
             slips = self._examine([_probe(n, n) for n in ROW_COUNTS])
@@ -126,9 +131,10 @@ class _Trial:
             return [Slip(code.replace("misaligned", "broadcasting"), text) for code, text in slips]
         text = (
             "It runs only if x has as many rows as features, so the two are mixed up. Look for a "
-            "transposed shape (x for x.T), or for (n, 1) broadcasting against (n,)."
+            "transposed shape (x for x.T), for * in place of @, or for (n, 1) broadcasting against "
+            f"(n,). {failure(error, file_of(self.function))}"
         )
-        return [Slip("transposed", text)]
+        return [Slip("mixed_up", text)]
 
     def _failed(self, error: Exception, probe: Probe) -> list[Slip]:
         file = file_of(self.function)

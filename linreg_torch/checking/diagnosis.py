@@ -7,7 +7,7 @@ import numpy as np
 
 from linreg_torch.checking.slips import Probe, Slip, name_slips
 
-UNKNOWN = "unknown"
+PUZZLING = {"unknown", "wrong_shape", "mixed_up"}  # these name a symptom, not its cause
 
 
 class Answer(NamedTuple):
@@ -16,11 +16,24 @@ class Answer(NamedTuple):
 
 
 def diagnose(answers: Sequence[Answer], probes: Sequence[Probe]) -> list[Slip]:
-    d, (dw, db) = len(probes[0].w), answers[0]
-    if db is not None and d > 1 and (dw.size, db.size) == (1, d):
-        swapped = [Answer(np.asarray(db), dw) for dw, db in answers]
-        text = "It returns db and then dw. The order is `return dw, db`."
-        return [Slip("swapped", text), *diagnose(swapped, probes)]
+    slips = _in_order(answers, probes)
+    if answers[0].db is None or not _is_puzzling(slips):
+        return slips
+    swapped = _in_order([Answer(np.asarray(db), dw) for dw, db in answers], probes)
+    text = "It returns db and then dw. The order is `return dw, db`."
+    return (
+        slips
+        if _is_puzzling(swapped) or "zero" in dict(swapped)
+        else [Slip("swapped", text), *swapped]
+    )
+
+
+def _is_puzzling(slips: list[Slip]) -> bool:
+    return any(slip.code in PUZZLING for slip in slips)
+
+
+def _in_order(answers: Sequence[Answer], probes: Sequence[Probe]) -> list[Slip]:
+    db = answers[0].db
     dw_slips = _check("dw", [answer.dw for answer in answers], probes, broadcasts=False)
     if not any(db is not None and db.any() for _, db in answers):
         text = (
@@ -44,6 +57,8 @@ def _check(
     truth, shape = getattr(probes[0], name), values[0].shape
     if not any(value.any() for value in values):
         return [Slip("zero", "{} is always 0.")]
+    if not all(np.isfinite(value).all() for value in values):
+        return [Slip("not_finite", "{} holds NaN or infinity. Look for a division by 0.")]
     # An axis that grows with the rows has not been added up. Doing so shows what else is wrong.
     per_row = tuple(
         axis
@@ -60,7 +75,7 @@ def _check(
 
     slips = name_slips(name, [v.ravel() for v in values], probes, broadcasts or bool(per_row))
     if slips is None:
-        slips = [Slip(UNKNOWN, _numbers(name, values[0], truth, probes[0]))]
+        slips = [Slip("unknown", _numbers(name, values[0], truth, probes[0]))]
     if per_row and not (broadcasts or any(slip.code == "broadcasting" for slip in slips)):
         slips.insert(0, Slip("wrong_shape", f"Wrong shape: {misshapen} Average it over the rows."))
     elif not per_row and name == "dw" and len(shape) > 1:

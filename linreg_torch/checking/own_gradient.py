@@ -8,7 +8,7 @@ from torch import Tensor
 from linreg_torch.checking.calling import BadAnswer, call
 from linreg_torch.checking.check import check_gradient
 from linreg_torch.checking.loading import Function, failure, file_of, load_function
-from linreg_torch.errors import InputError
+from linreg_torch.errors import InputError, counted
 from linreg_torch.losses import Loss, as_columns, error_of, mean_loss
 
 
@@ -26,13 +26,15 @@ class OwnGradient:
                 f"model has {n_outputs} and {n_features}."
             )
         self.check = check_gradient(self.function, n_features, model.weight.dtype)
+        self.has_surplus = False
         if not self.check.ok:
             x = model.weight.new_ones(n_features + 2, n_features)
             self._gradient(model, x, x[:, 0])
 
     @property
     def complaint(self) -> str:
-        return f"The gradient from {self.name} is wrong.\n{self.check.message}"
+        remark = "\nTo take a step at all, its surplus values were averaged." * self.has_surplus
+        return f"The gradient from {self.name} has a slip.\n{self.check.message}{remark}"
 
     @torch.no_grad()
     def __call__(
@@ -55,14 +57,28 @@ class OwnGradient:
         w, b = model.weight[0], x.new_zeros(()) if model.bias is None else model.bias[0]
         try:
             dw, db = call(self.function, self.check.form.arguments([x, as_columns(y)[:, 0], w, b]))
-            db = torch.zeros(1) if db is None else db
-            if dw.numel() not in (1, len(w)) or db.numel() != 1:
-                shapes = f"{tuple(dw.shape)} and {tuple(db.shape)}"
-                raise BadAnswer(f"dw and db have shapes {shapes} for x of {tuple(x.shape)}.")
+            dw, db = (
+                self._fitted(dw.to(w), len(w)),
+                w.new_zeros(1) if db is None else self._fitted(db.to(w), 1),
+            )
         except Exception as error:
             cause = (
                 error if isinstance(error, BadAnswer) else failure(error, file_of(self.function))
             )
             why = cause if self.check.ok else self.check.message
             raise InputError(f"{self.name} gives no gradient to train with.\n{why}") from None
-        return share * dw.to(w).reshape(1, -1).expand(1, len(w)), share * db.to(w).reshape(1)
+        return share * dw.expand(1, len(w)), share * db
+
+    def _fitted(self, gradient: Tensor, size: int) -> Tensor:
+        """Broadcasting leaves an axis too many, which is averaged so that the slip can be watched."""
+        if gradient.numel() in (1, size):
+            return gradient.flatten()
+        if (
+            self.check.ok
+            or "swapped" in self.check.slips
+            or (size > 1 and size not in gradient.shape)
+        ):
+            raise BadAnswer(f"It gave shape {tuple(gradient.shape)} for {counted(size, 'value')}.")
+        self.has_surplus = True
+        by_weight = gradient.movedim(gradient.shape.index(size), 0) if size > 1 else gradient
+        return by_weight.reshape(size, -1).mean(1)

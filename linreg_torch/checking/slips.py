@@ -110,9 +110,8 @@ def _slips(mistake: str, growth: str, factor: float, d: int, spare_n: bool) -> l
         codes.append("wrong_sign")
     if growth == "n" and size < 0.4:
         by_features = _near(size * d, 1) or _near(size * d, 0.5)
-        growth = "divides by " + (
-            "the number of features" if by_features else f"a fixed {1 / size:.4g}"
-        )
+        fixed = f"divides the total by a fixed {1 / size:.4g}, or takes {size:.4g} of it as a rate"
+        growth = "divides by the number of features" if by_features else fixed
         size = size * d if by_features else 1
     if growth:
         codes.append("sum_for_mean" if growth == "n" else "wrong_divisor")

@@ -26,6 +26,7 @@ class Selection:
     text_missing: list[str]  # words such as NA that mean "missing" in this table's categories
     notes: list[str]
     costly: list[str]  # the features whose missing values cost rows
+    lines: np.ndarray  # where each row stands in the source
 
 
 def select(table: Table, target: str, options: DataOptions, intercept: bool) -> Selection:
@@ -60,6 +61,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         text_missing,
         list(dict.fromkeys(table.notes + notes)),
         [name for name, gap in gaps.items() if gap.any() and not gap[kept].any()],
+        table.lines[kept],
     )
 
 

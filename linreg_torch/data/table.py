@@ -56,6 +56,7 @@ class Table:
     may_use_commas: bool = False  # the model was trained on a file with decimal commas
     notes: list[str] = field(default_factory=list)
     _numbers: dict[str, np.ndarray | None] = field(default_factory=dict, repr=False)
+    _parsed: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -95,7 +96,9 @@ class Table:
         """Float64 values, with NaN for missing. Any other cell is an error."""
         values = self._plain(name)
         if values is None:
-            values = self._numbers[name] = self._parse(name)
+            if name not in self._parsed:
+                self._parsed[name] = self._parse(name)
+            values = self._parsed[name]
         if self._missing_numbers:
             values = np.where(np.isin(values, self._missing_numbers), np.nan, values)
         if (infinite := np.isinf(values)).any():
@@ -151,7 +154,7 @@ class Table:
         return self.proved_decimal_marks or ({"point", "comma"} if in_doubt else set())
 
     def _plain(self, name: str) -> np.ndarray | None:
-        """The values, if they are known already or need no more than a cast."""
+        """The values, if they need no more than a cast."""
         cells = self.columns[name]
         is_text = cells.dtype == pl.String
         if name not in self._numbers and (

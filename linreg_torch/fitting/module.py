@@ -19,11 +19,11 @@ from linreg_torch.checking.own_gradient import OwnGradient
 from linreg_torch.errors import InputError, TrainingWarning, did_you_mean
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History
-from linreg_torch.fitting.module_epochs import ModuleEpochs
+from linreg_torch.fitting.module_epochs import Recorder, RowMean, plain_epoch
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.stopping import blew_up
 from linreg_torch.gradients import Backward, autograd_backward, manual_backward
-from linreg_torch.losses import LOSSES, Loss
+from linreg_torch.losses import LOSSES, Loss, as_columns, mean_loss
 from linreg_torch.model import LinearRegression
 from linreg_torch.network import MLP, backpropagate
 from linreg_torch.stats.findings import gradients_disagree
@@ -57,18 +57,15 @@ def train_module(
     chosen_loss = _loss(loss)
     backwards = _backwards(model, chosen_loss, gradients, gradient_fn)
     learners, by_hand = _learners(model, optimizer, backwards), backwards.get("manual")
-    history, schedule = History.of(list(learners)), _Schedule(scheduler, list(learners.values()))
+    history = History.of(list(learners))
     held_out = None if validation is None else partial(_placed, validation, model)
     if isinstance(by_hand, OwnGradient) and not by_hand.check.ok:
         warnings.warn(by_hand.complaint, TrainingWarning, stacklevel=2)
     with Board(Path(log_dir), list(learners)) if log_dir else nullcontext() as board:
-        log = ModuleLog(board, learners, epochs * _length(loader) or None) if board else None
-        training = ModuleEpochs(learners, chosen_loss, history, log)
-        while history.epochs < epochs and not history.diverged:
-            training.epoch(_placed(loader, model), held_out, schedule.after_step)
-            schedule.after_epoch(history)
-            at_end = history.epochs == epochs
-            history.diverged = blew_up(history.train_loss[-1], training.start_loss, at_end)
+        models = {name: learner.model for name, learner in learners.items()}
+        log = ModuleLog(board, models, epochs * _length(loader) or None) if board else None
+        recorder = Recorder(models, chosen_loss, held_out, history, log)
+        _run_epochs(list(learners.values()), loader, scheduler, recorder, epochs)
     if gradient_fn is None and (finding := gradients_disagree(history.max_gradient_difference)):
         warnings.warn(str(finding), TrainingWarning, stacklevel=2)
     if history.diverged:
@@ -80,6 +77,29 @@ def train_module(
             stacklevel=2,
         )
     return history
+
+
+def _run_epochs(
+    learners: list[Learner],
+    loader: Iterable[Batch],
+    scheduler: lr_scheduler.LRScheduler | None,
+    recorder: Recorder,
+    epochs: int,
+) -> None:
+    history, schedule = recorder.history, _Schedule(scheduler, learners)
+    first, untrained = list[Tensor](), RowMean()
+
+    def after_step(batch: Batch, loss: Tensor) -> None:
+        if not history.epochs:  # one batch may be an easy one, so predicting 0 is a yardstick too
+            first[:] = first or [loss]
+            untrained.add(mean_loss(recorder.loss, -as_columns(batch[1]), *batch[2:]), batch)
+        schedule.after_step()
+
+    while history.epochs < epochs and not history.diverged:
+        plain_epoch(learners, _placed(loader, learners[0].model), recorder, after_step)
+        schedule.after_epoch(history)
+        start_loss = max(first[0].item(), float(untrained.total / untrained.rows))
+        history.diverged = blew_up(history.train_loss[-1], start_loss, history.epochs == epochs)
 
 
 @dataclass

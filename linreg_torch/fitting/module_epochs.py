@@ -1,82 +1,73 @@
 """Epochs of any `nn.Module`: the plain loop, with its losses recorded and logged around it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from linreg_torch.checking.difference import gradient_difference
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.history import History
 from linreg_torch.fitting.module_log import ModuleLog
-from linreg_torch.gradients import gradient_difference
-from linreg_torch.losses import Loss, as_columns, error_of, mean_loss
+from linreg_torch.losses import Loss, error_of, mean_loss
 from linreg_torch.training import Batch, Learner, train_epoch
 
 
 @dataclass
-class ModuleEpochs:
-    learners: dict[str, Learner]  # the first holds the copy that is kept
+class Recorder:
+    """Scores each copy when an epoch ends, whoever ran it."""
+
+    models: Mapping[str, nn.Module]  # the first is the copy that is kept
     loss: Loss
+    validation: Callable[[], Iterable[Batch]] | None
     history: History
     log: ModuleLog | None
     loss_unit: float = 1.0  # takes a loss on scaled targets back to the data's own units
-    start_loss: float = 0.0
 
-    @torch.enable_grad()
-    def epoch(
-        self,
-        batches: Iterable[Batch],
-        validation: Callable[[], Iterable[Batch]] | None,
-        after_step: Callable[[], None] | None = None,
-    ) -> None:
-        history, (kept, *twins) = self.history, self.learners.values()
-        history.lr.append(kept.lr)
-        train_losses, last_batch = self._steps(batches, after_step)
-        if twins:
-            difference = gradient_difference(kept.backward, kept.model, self.loss, *last_batch)
-            history.gradient_difference.append(difference.item())
-        for (name, learner), train in zip(self.learners.items(), train_losses, strict=True):
-            held_out = self.evaluate(learner.model, validation()) if validation else None
-            history[name].add(train, held_out)
+    def end_epoch(self, lr: float, train_losses: list[float]) -> None:
+        self.history.lr.append(lr)
+        for (name, model), train in zip(self.models.items(), train_losses, strict=True):
+            held_out = self.evaluate(model, self.validation()) if self.validation else None
+            self.history[name].add(self.loss_unit * train, held_out)
         if self.log:
-            self.log.after_epoch(history, self.loss_unit)
+            self.log.after_epoch(self.history, self.loss_unit)
 
     @torch.no_grad()
     def evaluate(self, model: nn.Module, batches: Iterable[Batch]) -> float:
         model.eval()
-        mean = _RowMean()
+        mean = RowMean()
         for batch in batches:
             x, y, *weight = batch
             mean.add(mean_loss(self.loss, error_of(model(x), y), *weight), batch)
         model.train()
         return self.loss_unit * mean.value("The validation loader gave no batches").item()
 
-    def _steps(
-        self, batches: Iterable[Batch], after_step: Callable[[], None] | None
-    ) -> tuple[list[float], Batch]:
-        """Each copy's mean loss over one epoch, and the last batch."""
-        learners = list(self.learners.values())
-        for learner in learners:
-            learner.model.train()
-        means, untrained, first = _RowMean(), _RowMean(), None
-        for batch, losses in train_epoch(learners, batches, self.loss):
-            means.add(torch.stack(losses), batch)
-            if not self.history.epochs:
-                first = losses[0] if first is None else first
-                untrained.add(mean_loss(self.loss, -as_columns(batch[1]), *batch[2:]), batch)
-            if self.log:
-                self.log.after_step(losses)
-            if after_step:
-                after_step()
-        mean_losses = means.value(f"The loader gave no batches in epoch {self.history.epochs + 1}")
-        if first is not None:  # one batch may be an easy one, so predicting 0 is a yardstick too
-            start = max(first.item(), float(untrained.total / untrained.rows))
-            self.start_loss = self.loss_unit * start
-        return [self.loss_unit * loss for loss in mean_losses.tolist()], batch
+
+@torch.enable_grad()
+def plain_epoch(
+    learners: list[Learner],
+    batches: Iterable[Batch],
+    recorder: Recorder,
+    after_step: Callable[[Batch, Tensor], None],
+) -> None:
+    """`after_step` is given each batch, and the first learner's loss on it."""
+    kept, history, means, lr = learners[0], recorder.history, RowMean(), learners[0].lr
+    for learner in learners:
+        learner.model.train()
+    for batch, losses in train_epoch(learners, batches, recorder.loss):
+        means.add(torch.stack(losses), batch)
+        if recorder.log:
+            recorder.log.after_step(learners, losses)
+        after_step(batch, losses[0])
+    train_losses = means.value(f"The loader gave no batches in epoch {history.epochs + 1}")
+    if learners[1:]:
+        difference = gradient_difference(kept.backward, kept.model, recorder.loss, *batch)
+        history.gradient_difference.append(difference.item())
+    recorder.end_epoch(lr, train_losses.tolist())
 
 
-class _RowMean:
+class RowMean:
     """The mean of batch losses, each counted by its rows, kept on the device."""
 
     total: Tensor | float = 0.0

@@ -1,7 +1,8 @@
 """Training a net from start to finish: plan it, stop it in time, and hold it against the line."""
 
 import copy
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,12 @@ from linreg_torch.data.shuffle import INIT_STREAM
 from linreg_torch.devices import choose_device
 from linreg_torch.fitting.board import BASELINE, Board
 from linreg_torch.fitting.history import History, Outcome
-from linreg_torch.fitting.module_epochs import ModuleEpochs
+from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
+from linreg_torch.fitting.net_runners import CompiledNetRunner, make_net_runner
 from linreg_torch.fitting.stopping import Plateau, blew_up
-from linreg_torch.gradients import autograd_backward
-from linreg_torch.losses import LOSSES
-from linreg_torch.network import MLP, backpropagate
+from linreg_torch.losses import LOSSES, Loss, error_of, mean_loss, weighted
+from linreg_torch.network import MLP
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.net_plan import make_net_plan
@@ -28,9 +29,10 @@ from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import judge
 from linreg_torch.stats.findings import gradients_disagree
 from linreg_torch.stats.net_convergence import explain_net_divergence, explain_net_shortfall
-from linreg_torch.training import Batch, Learner, make_optimizer
+from linreg_torch.training import Batch
 
 GPU_STEP_PRODUCTS = 10**8  # below this, launching a step on a GPU costs more than taking it here
+FEWEST_ROWS_TO_TEMPER = 10
 SCORED_AT_ONCE = 1 << 18  # values in the widest layer
 
 
@@ -53,37 +55,45 @@ class NetDescent:
         self.batches = Batches(self._placed(problem.train), plan.batch_size, machine.seed)
         held_out = problem.validation if problem.validation_summary else None
         self.validation = self._in_parts(self._placed(held_out)) if held_out else None
+        self.runner = make_net_runner(plan, self._start(), self.batches, LOSSES[problem.loss])
         self.plateau = Plateau(plan)
 
+    @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
         self, board: Board | None = None, on_epoch: Callable[[History], None] | None = None
     ) -> Outcome:
         plan, plateau, history = self.plan, self.plateau, History.of(self.copies)
-        learners = self._learners()
+        models, loss_unit = self.runner.models, float(np.mean(plan.coordinates.y_scale**2))
         total_steps = None if plan.stops_early else plan.epochs * plan.steps_per_epoch
-        log = ModuleLog(board, learners, total_steps) if board else None
-        loss_unit = float(np.mean(plan.coordinates.y_scale**2))
-        epochs = ModuleEpochs(learners, LOSSES[self.problem.loss], history, log, loss_unit)
-        module, training_rows = learners[self.copies[0]].model, self._in_parts(self.batches.tensors)
+        log = ModuleLog(board, models, total_steps) if board else None
+        loss = LOSSES[self.problem.loss]
+        recorder = Recorder(models, loss, self.validation, history, log, loss_unit)
+        module, training_rows = models[self.copies[0]], self._in_parts(self.batches.tensors)
+        start_loss = max(
+            recorder.evaluate(module, [next(training_rows())]),
+            loss_unit * mean_loss(loss, *self.batches.tensors[1:]).item(),  # of predicting 0
+        )
 
+        kept = module.state_dict()
         while not plateau.is_over:
-            rates = iter((plateau.rate_share * plan.rates(history.epochs)).tolist())
-            next_rate = _rate_setter(list(learners.values()), rates)
-            next_rate()
-            epochs.epoch(self.batches.of(history.epochs), self.validation, next_rate)
-            watched = history.validation_loss or [epochs.evaluate(module, training_rows())]
-            if plateau.is_worth_keeping(watched[-1]):
-                kept = {name: values.clone() for name, values in module.state_dict().items()}
+            rates = plateau.rate_share * plan.rates(history.epochs)
+            self.runner.epoch(history.epochs, rates, recorder)
+            watched = history.train_loss[-1]
+            if self.validation and math.isfinite(watched):
+                watched = loss_unit * _tempered_loss(module, loss, self.validation())
+            if plateau.is_worth_keeping(watched):
+                kept = copy.deepcopy(module.state_dict())
             if on_epoch:
                 on_epoch(history)
+        module.load_state_dict(kept)
         if board:
             self._log_baseline(board, history)
+        return self._judged(module, history, recorder.evaluate(module, training_rows()), start_loss)
 
-        if plateau.kept_epoch:
-            module.load_state_dict(kept)
-        loss = epochs.evaluate(module, training_rows())
+    def _judged(self, module: MLP, history: History, loss: float, start_loss: float) -> Outcome:
+        plan, plateau = self.plan, self.plateau
         disagreement = gradients_disagree(history.max_gradient_difference)
-        if plateau.overflowed or blew_up(loss, epochs.start_loss, at_end=True):
+        if plateau.overflowed or blew_up(loss, start_loss, at_end=True):
             history.diverged = True
             return Outcome(
                 None, history, explain_net_divergence(plan, history.epochs), disagreement
@@ -99,13 +109,14 @@ class NetDescent:
         """How training went, and what each `auto` chose."""
         plan = self.plan
         return outcome.facts(plan, str(self.device)) | {
+            "compiled": isinstance(self.runner, CompiledNetRunner),
             "hidden": self.model.hidden,
             "activation": self.model.activation,
             "weights": plan.n_weights,
             "kept_epoch": self.plateau.kept_epoch if outcome.model else None,
         }
 
-    def _learners(self) -> dict[str, Learner]:
+    def _start(self) -> MLP:
         plan, problem = self.plan, self.problem
         seed = np.random.default_rng([self.machine.seed, INIT_STREAM]).integers(2**63)
         start = MLP(
@@ -118,13 +129,7 @@ class NetDescent:
         ).to(self.batches.tensors[0])
         for parameter in start.parameters() if plan.init == "zeros" else ():
             torch.nn.init.zeros_(parameter)
-        learners = {}
-        for name in self.copies:
-            module, decay = copy.deepcopy(start), plan.options.weight_decay
-            optimizer = make_optimizer(plan.optimizer, module, plan.lr, plan.momentum, decay)
-            backward = backpropagate if name == "manual" else autograd_backward
-            learners[name] = Learner(module, optimizer, backward)
-        return learners
+        return start
 
     def _placed(self, rows: Rows) -> tuple[Tensor, ...]:
         with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
@@ -136,7 +141,7 @@ class NetDescent:
         size = max(SCORED_AT_ONCE // max(self.model.hidden), self.plan.batch_size)
         return lambda: zip(*(tensor.split(size) for tensor in tensors), strict=True)
 
-    def _in_data_units(self, module: Any) -> Net:
+    def _in_data_units(self, module: MLP) -> Net:
         layers = self.plan.coordinates.unscaled([Line.of(layer) for layer in module.layers])
         return Net(layers, self.model.activation)
 
@@ -147,12 +152,19 @@ class NetDescent:
             board.scalars(BASELINE, step, {"loss/train": train, "loss/validation": validation})
 
 
-def _rate_setter(learners: list[Learner], rates: Iterator[float]) -> Callable[[], None]:
-    groups = [group for learner in learners for group in learner.optimizer.param_groups]
+@torch.no_grad()
+def _tempered_loss(module: MLP, loss: Loss, batches: Iterable[Batch]) -> float:
+    """The mean loss, with its worst 1% of rows counting for no more than all the others.
 
-    def next_rate() -> None:
-        rate = next(rates, groups[0]["lr"])
-        for group in groups:
-            group["lr"] = rate
-
-    return next_rate
+    One typo among the validation rows would otherwise stop the net before it had learned.
+    """
+    parts = [
+        weighted(loss.value(error_of(module(x), y)), weight[0] if weight else None).mean(1)
+        for x, y, *weight in batches
+    ]
+    losses = np.nan_to_num(torch.cat(parts).numpy(force=True).astype(float), nan=np.inf)
+    count, usual = len(losses), len(losses) - math.ceil(len(losses) / 100)
+    if np.count_nonzero(losses) < FEWEST_ROWS_TO_TEMPER:
+        return float(losses.mean())
+    losses.partition(usual)
+    return float(min(losses.sum(), 2 * losses[:usual].sum())) / count

@@ -2,27 +2,32 @@
 
 import math
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from linreg_torch.checking.difference import flat_gradient, gradient_difference
 from linreg_torch.data.loader import Batches, as_tensors
 from linreg_torch.errors import InputError
 from linreg_torch.gradients import (
     Backward,
     autograd_backward,
-    flat_gradient,
-    gradient_difference,
     manual_backward,
 )
 from linreg_torch.losses import LOSSES
 from linreg_torch.model import LinearRegression
+from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.options import copy_names
 from linreg_torch.solvers.plan import Plan
 from linreg_torch.training import Learner, make_optimizer, train_epoch
+
+if TYPE_CHECKING:
+    from linreg_torch.kernels.steps import Rule
+
+Compiled = TypeVar("Compiled")
 
 # The cached kernel loads faster than torch.optim does, so only its first compile needs repaying.
 STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**5
@@ -96,17 +101,9 @@ class CompiledRunner:
 
     def __init__(self, plan: Plan) -> None:
         from linreg_torch.kernels.epoch import CompiledEpochs
-        from linreg_torch.kernels.steps import OPTIMIZERS, Rule
 
         problem = plan.curvature.problem
-        rule = Rule(
-            batch_size=plan.batch_size,
-            short_batch_share=plan.short_batch_share,
-            has_bias=problem.intercept,
-            optimizer=OPTIMIZERS.index(plan.optimizer),
-            momentum=float(plan.momentum),
-            weight_decay=float(plan.weight_decay),
-        )
+        rule = kernel_rule(plan, problem.intercept, plan.short_batch_share)
         loss, threads = LOSSES[problem.loss], torch.get_num_threads()
         self.epochs = CompiledEpochs(
             plan.curvature.placed, loss, rule, plan.start(), plan.seed, threads
@@ -130,20 +127,37 @@ def make_runners(plan: Plan, device: torch.device, by_hand: Backward) -> list[Ru
         )
     automatic = options.compile == "auto" and device.type == "cpu" and names == ["manual"]
     automatic &= by_hand is manual_backward  # the kernel knows only our own gradient
-    if options.compile is True or (automatic and _repays_compiling(plan)):
-        from numba.core.errors import NumbaError
-
-        try:
-            compiled = CompiledRunner(plan)
-        except NumbaError as error:
-            cause = "numba cannot compile the slope in losses.py, which must be plain arithmetic."
-            if not automatic:
-                raise InputError(f"{cause} Use train.compile=false.") from error
-            warnings.warn(f"{cause} Using the plain loop.", stacklevel=1)
-        else:
-            twin = [PlainRunner(plan, names[1:], device, by_hand)] if names[1:] else []
-            return [compiled, *twin]
+    wanted = options.compile is True or (automatic and _repays_compiling(plan))
+    if wanted and (compiled := compiled_or_none(lambda: CompiledRunner(plan), automatic)):
+        return [compiled, *([PlainRunner(plan, names[1:], device, by_hand)] if names[1:] else [])]
     return [PlainRunner(plan, names, device, by_hand)]
+
+
+def compiled_or_none(make: Callable[[], Compiled], automatic: bool) -> Compiled | None:
+    """Learners edit the formulas, and may use torch in ways that numba does not know."""
+    from numba.core.errors import NumbaError
+
+    try:
+        return make()
+    except NumbaError as error:
+        cause = "numba cannot compile a formula of the loss or the bend: it takes plain arithmetic."
+        if not automatic:
+            raise InputError(f"{cause} Use train.compile=false.") from error
+        warnings.warn(f"{cause} Using the plain loop.", stacklevel=1)
+        return None
+
+
+def kernel_rule(plan: Plan | NetPlan, has_bias: bool, short_batch_share: float) -> "Rule":
+    from linreg_torch.kernels.steps import OPTIMIZERS, Rule
+
+    return Rule(
+        batch_size=plan.batch_size,
+        short_batch_share=short_batch_share,
+        has_bias=has_bias,
+        optimizer=OPTIMIZERS.index(plan.optimizer),
+        momentum=float(plan.momentum),
+        weight_decay=float(plan.options.weight_decay),
+    )
 
 
 def _repays_compiling(plan: Plan) -> bool:

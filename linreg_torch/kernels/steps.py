@@ -101,18 +101,27 @@ def _sum_gradient(
 
 
 @register_jitable(forceinline=True, **FLAGS)
-def _take_step(state: State, sums: np.ndarray, scale: float, rule: Rule, lr: float, t: int) -> None:
-    """The update rules of torch.optim, at step `t`, which counts from 1."""
-    parameters, gradient, first, second = state
-    real = parameters.dtype.type
-    outputs, d = parameters.shape[0], parameters.shape[1] - 1
-    size = d + 1 if rule.has_bias else d
-    for k in range(outputs):
+def _add_shares(gradient: np.ndarray, sums: np.ndarray, scale: float, rule: Rule) -> None:
+    real, size = gradient.dtype.type, gradient.shape[1] - (not rule.has_bias)
+    for k in range(len(gradient)):
         for j in range(size):
             gradient[k, j] = real(scale) * sums[0, k, j]
         for share in range(1, len(sums)):
             for j in range(size):
                 gradient[k, j] += real(scale) * sums[share, k, j]
+
+
+@register_jitable(forceinline=True, **FLAGS)
+def take_step(state: State, rule: Rule, lr: float, t: int) -> None:
+    """The update rules of torch.optim, at step `t`, which counts from 1."""
+    parameters, gradient, first, second = state
+    real = parameters.dtype.type
+    outputs, d = parameters.shape[0], parameters.shape[1] - 1
+    size = d + 1 if rule.has_bias else d
+    stride = unbias = real(1)
+    if rule.optimizer >= ADAM:
+        stride, unbias = real(lr / (1 - BETA_1**t)), real(1 / np.sqrt(1 - BETA_2**t))
+    for k in range(outputs):
         if rule.optimizer < ADAM:
             for j in range(size):
                 first[k, j] = real(rule.momentum) * first[k, j] + gradient[k, j]
@@ -120,7 +129,6 @@ def _take_step(state: State, sums: np.ndarray, scale: float, rule: Rule, lr: flo
             continue
         for j in range(d):
             parameters[k, j] *= real(1 - lr * rule.weight_decay)
-        stride, unbias = real(lr / (1 - BETA_1**t)), real(1 / np.sqrt(1 - BETA_2**t))
         for j in range(size):
             first[k, j] += real(1 - BETA_1) * (gradient[k, j] - first[k, j])
             second[k, j] = real(BETA_2) * second[k, j] + real(1 - BETA_2) * gradient[k, j] ** 2
@@ -136,7 +144,7 @@ def compile_steps(loss: type) -> Callable[..., None]:
     It is called on single numbers and with None for `self`, so it can read no settings.
     """
     slope = register_jitable(**FLAGS)(loss.slope)  # type: ignore[attr-defined]
-    sources = _fingerprint(loss, intrinsics)
+    sources = fingerprint(loss, intrinsics)
 
     def run_steps(
         x: np.ndarray,
@@ -166,16 +174,17 @@ def compile_steps(loss: type) -> Callable[..., None]:
             if atomic_increment(counters, FINISHED) + 1 == (step + 1) * shares:
                 scale = rule.short_batch_share if size < rule.batch_size else 1.0
                 scale /= size * y.shape[1]
-                _take_step(state, sums, scale, rule, rates[step], steps_before + step + 1)
+                _add_shares(state.gradient, sums, scale, rule)
+                take_step(state, rule, rates[step], steps_before + step + 1)
                 atomic_increment(counters, STEPPED)
 
-    return _jit(run_steps)
+    return jit(run_steps)
 
 
 @cache
 def compile_order() -> Callable[..., np.ndarray]:
     """`shuffle.epoch_order` as one loop, with no temporary arrays."""
-    sources = _fingerprint(shuffle)
+    sources = fingerprint(shuffle)
 
     def order(count: int, words: np.ndarray, mask: np.uint64, shift: np.uint64) -> np.ndarray:
         _ = sources
@@ -186,15 +195,15 @@ def compile_order() -> Callable[..., np.ndarray]:
             filled += int(row < count)
         return rows[:count]
 
-    return _jit(order)
+    return jit(order)
 
 
-def _fingerprint(*sources: Any) -> str:
+def fingerprint(*sources: Any) -> str:
     files = b"".join(Path(inspect.getfile(source)).read_bytes() for source in sources)
     return hashlib.sha256(files).hexdigest()
 
 
-def _jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
         return numba.njit(nogil=True, cache=True, **FLAGS)(function)
     except RuntimeError:  # no folder for the cache is writable

@@ -93,7 +93,7 @@ def _training(result: Mapping[str, Any]) -> str:
     else:
         watched = "validation" if result["metrics"]["validation"] else "training"
         lead = f"Stopped after {length}, and kept epoch {training['kept_epoch']}, "
-        lead += f"which had the lowest {watched} loss."
+        lead += f"the best on the {watched} rows."
     lines = [
         lead,
         f"Optimizer {training['optimizer']}, scaling {training['scaling']}, batch size "

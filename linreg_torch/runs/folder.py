@@ -38,6 +38,14 @@ def check_free(out: Path | bool, overwrite: bool, kind: str = "run") -> None:
         raise InputError(f"{out} already holds a {kind}. Choose another --out, or add --overwrite.")
 
 
+def check_free_for_sweep(out: Path | bool, overwrite: bool, members: list[str]) -> None:
+    check_free(out, overwrite, "sweep")
+    if isinstance(out, Path) and holds(out):
+        for name in sorted(set(members) - _member_names(out)):
+            if (out / name).exists():
+                raise InputError(f"{out / name} is in the way. Move it, or choose another --out.")
+
+
 @contextmanager
 def run_folder(
     out: Path | bool, name_parts: list[str]
@@ -80,8 +88,15 @@ def _clear_run(old: Path) -> None:
             folder.rmdir()
 
 
+def _member_names(sweep: Path) -> set[str]:
+    try:
+        return {member["folder"] for member in json.loads((sweep / SWEEP).read_bytes())["members"]}
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{sweep / SWEEP} is damaged. Choose another --out.") from None
+
+
 def _clear_members(sweep: Path) -> None:
-    names = {member["folder"] for member in json.loads((sweep / SWEEP).read_bytes())["members"]}
+    names = _member_names(sweep)
     for member in sweep.iterdir():
         if member.name in names and not member.is_symlink() and holds(member) == "run":
             _clear_run(member)

@@ -36,9 +36,9 @@ class Point:
         return " ".join(f"{key}={text}" for key, text in self.texts.items())
 
     def folder_name(self, number: int, count: int) -> str:
-        pairs = (f"{key.rpartition('.')[2]}={text[-24:]}" for key, text in self.texts.items())
-        words = re.sub(r"[^A-Za-z0-9=.,+-]+", "_", "-".join(pairs).replace("[]", "none"))
-        words = re.sub(r"(?<==)_|_(?=-)", "", words)[:60].rstrip("._")
+        texts = (re.sub(r'[\[\]"]', "", text)[-24:] or "none" for text in self.texts.values())
+        pairs = (f"{key.rpartition('.')[2]}={t}" for key, t in zip(self.values, texts, strict=True))
+        words = re.sub(r"[^A-Za-z0-9=.,+-]+", "_", "-".join(pairs))[:60].rstrip("._")
         return f"{number:0{len(str(count))}}-{words}"
 
 
@@ -56,6 +56,7 @@ def make_grid(
             if key in axes:
                 raise InputError(f"{key} is swept twice. Give all its values in one list.")
             axes[key] = values
+    _refuse_repeats(axes, fixed)
     count = math.prod(map(len, axes.values()))
     if not axes or not count:
         raise InputError("Nothing is swept. Give a key several values, as in train.lr=0.1,0.01")
@@ -74,6 +75,21 @@ def make_grid(
         )
         for config in configs
     ]
+
+
+def _refuse_repeats(axes: dict[str, list[Any]], fixed: list[Override]) -> None:
+    single = {each.partition("=")[0].strip() for each in fixed if isinstance(each, str)}
+    single |= {
+        ".".join(key) for each in fixed if isinstance(each, Mapping) for key, _ in leaves(each)
+    }
+    for key, values in axes.items():
+        if key in single:
+            raise InputError(f"{key} is both swept and given one value. Keep one of the two.")
+        if len(set(map(repr, values))) < len(values):
+            raise InputError(
+                f"{key} has the same value twice. In a sweep, commas separate members, so one "
+                'value that is a list needs brackets: "model.hidden=[64,64]"'
+            )
 
 
 def _axes(argument: Override, fixed: list[Override]) -> dict[str, list[Any]]:

@@ -68,7 +68,8 @@ class Sweep:
     @property
     def best(self) -> Member | None:
         first = self.members[0]
-        return first if self.is_one_contest and first.score is not None else None
+        is_over = all(member.status != "waiting" for member in self.members)
+        return first if is_over and self.is_one_contest and first.score is not None else None
 
     @property
     def winner(self) -> Run | None:
@@ -108,7 +109,8 @@ class Sweep:
         part, counts = self.best.ranked_on, run.dataset.counts
         rows = counted(counts[part], f"{part.replace('train', 'training')} row")
         lead = f"The winner on {rows} is {self.best.point}."
-        lead += " Only it was scored on the test rows." if counts["test"] else ""
+        if counts["test"]:
+            lead += " Being chosen flatters that score, so it alone was scored on the test rows."
         remarks = [*([run.verdict] if run.verdict else []), *run.findings]
         return [
             lead,

@@ -41,5 +41,5 @@ class Net(NamedTuple):
 
         n_features, *hidden, n_outputs = self.widths
         module = MLP(n_features, hidden, n_outputs, self.activation, bias, torch.Generator())
-        module.layers = torch.nn.Sequential(*(layer.module(bias) for layer in self.layers))
+        module.layers = torch.nn.ModuleList(layer.module(bias) for layer in self.layers)
         return module

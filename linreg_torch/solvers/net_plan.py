@@ -54,7 +54,11 @@ class NetPlan:
 
 
 def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions) -> NetPlan:
-    _refuse_what_only_lines_have(options)
+    if options.gradient_fn is not None:
+        raise InputError(
+            "train.gradient_fn is the gradient of a line, but model.hidden asks for a net. "
+            "Use train.gradient_fn=null"
+        )
     optimizer = options.settled_optimizer(auto="adam")
     scaling = "standard" if options.scaling == "auto" else options.scaling
     coordinates, count = Coordinates.of(problem, scaling), problem.train.count
@@ -84,16 +88,6 @@ def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions
         tolerance=AUTO_TOLERANCE if options.tolerance == "auto" else options.tolerance,
         loss_floor=LOSS_FLOOR * problem.optimum.mean_only_loss,
     )
-
-
-def _refuse_what_only_lines_have(options: DescentOptions) -> None:
-    if options.gradient_fn is not None:
-        raise InputError(
-            "train.gradient_fn is the gradient of a line, but model.hidden asks for a net. "
-            "Use train.gradient_fn=null"
-        )
-    if options.compile is True:
-        raise InputError("The compiled epoch trains a line, not a net. Use train.compile=auto")
 
 
 def _refuse_too_large(widths: list[int], n_weights: int, batch_size: int) -> None:

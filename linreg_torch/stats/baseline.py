@@ -10,15 +10,16 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.problem import Problem
 
-# Stricter than the usual 95%, because these same rows chose the net's best epoch.
-CONFIDENCE = 0.99
+# Stricter than the usual 5%, because these same rows chose the net's best epoch.
+LEVEL = 0.01
+FEWEST_ROWS = 7  # a coin can fall one way six times running more often than that
+DRAWS, FLIPPED_ROWS = 10_000, 64
 
 
 @dataclass(frozen=True)
 class Verdict:
-    net_wins: bool | None  # None without validation rows to tell by
-    mse_gain: float | None  # the line's validation MSE minus the net's
-    noise: float | None  # the gain that luck alone rarely exceeds
+    net_wins: bool | None  # None with too few validation rows to tell by
+    p_value: float | None  # how often luck alone would give the net such a lead
     message: str
 
     def __str__(self) -> str:
@@ -26,37 +27,51 @@ class Verdict:
 
 
 def judge(problem: Problem, net: Net, y_scale: np.ndarray) -> Verdict:
-    """A paired t-test: both models meet the same rows, so what makes a row hard cancels out."""
-    from scipy.special import stdtrit
-
     weight, line_losses, net_losses = _row_losses(problem, [problem.optimum.line, net], y_scale)
-    rows = int(np.count_nonzero(weight))
-    if rows < 2:
+    if len(weight) < FEWEST_ROWS:
+        more = f"at least {FEWEST_ROWS}" if len(weight) else "some"
         message = (
-            "There are too few validation rows to tell whether the net beats the line, and a "
-            "closer fit to the training rows is no evidence. Use split.validation=0.2"
+            "There is no telling whether the net beats the line: a closer fit to the training rows "
+            f"is no evidence. That takes validation rows, so hold out {more} with split.validation."
         )
-        return Verdict(None, None, None, message)
-    share = weight / weight.sum()
-    line_mse, net_mse = float(share @ line_losses), float(share @ net_losses)
-    gain = line_mse - net_mse
-    # Unequal weights leave fewer rows' worth of evidence.
-    freedom = max(1 / float(share @ share) - 1, 1.0)
-    spread = math.hypot(*(share * (line_losses - net_losses - gain)).tolist())
-    noise = float(stdtrit(freedom, CONFIDENCE)) * spread * math.sqrt(1 + 1 / freedom)
-
+        return Verdict(None, None, message)
+    line_parts, net_parts = (losses * weight / weight.sum() for losses in (line_losses, net_losses))
+    line_mse, net_mse = float(line_parts.sum()), float(net_parts.sum())
+    p_value = luck_of(line_parts - net_parts)
     figures = (
-        f"On {counted(rows, 'validation row')} the net's RMSE is {_figure(net_mse)} and the "
+        f"On {counted(len(weight), 'validation row')} the net's RMSE is {_figure(net_mse)} and the "
         f"line's is {_figure(line_mse)}"
     )
-    if gain <= 0:
-        return Verdict(False, gain, noise, f"Keep the line: the net is no better. {figures}.")
-    lower = f"{100 * (1 - math.sqrt(net_mse / line_mse)):.2g}% lower".replace("1e+02", "over 99")
-    if gain > noise:
-        lead = "The net beats the line by more than noise."
+    if not net_mse < line_mse:
+        message = f"Keep the line: the net is no better. {figures}."
+    elif p_value < LEVEL:
+        message = (
+            f"The net beats the line by more than noise. {figures} ({_lower(net_mse, line_mse)})."
+        )
     else:
-        lead = "Keep the line: the net's lead is within noise."
-    return Verdict(gain > noise, gain, noise, f"{lead} {figures} ({lower}).")
+        message = (
+            f"Keep the line: the net's lead is within noise. {figures} "
+            f"({_lower(net_mse, line_mse)}), which on so few rows could be luck."
+        )
+    for name, parts, total in (("net", net_parts, net_mse), ("line", line_parts, line_mse)):
+        if len(parts) >= 30 and parts.max() > total / 2:
+            message += f" One row makes up most of the {name}'s error, and may be an outlier."
+    return Verdict(p_value < LEVEL, p_value, message)
+
+
+def luck_of(gains: np.ndarray) -> float:
+    """How often the rows' gains add up to as much when a coin decides the sign of each.
+
+    A t-test would take the line's few large errors for noise, and miss a net ten times better.
+    """
+    if not (np.isfinite(gains).all() and gains.any()):
+        return 1.0
+    gains = gains / np.abs(gains).max()
+    sizes, random = np.sort(np.abs(gains))[::-1], np.random.default_rng(0)
+    largest, rest = sizes[:FLIPPED_ROWS], sizes[FLIPPED_ROWS:]
+    totals = random.choice([-1.0, 1.0], (DRAWS, len(largest))) @ largest
+    totals += np.linalg.norm(rest) * random.standard_normal(DRAWS)  # many small flips make a bell
+    return (1 + int((totals >= gains.sum() - 1e-12).sum())) / (1 + DRAWS)
 
 
 def _row_losses(problem: Problem, models: list[Line | Net], y_scale: np.ndarray) -> np.ndarray:
@@ -65,12 +80,16 @@ def _row_losses(problem: Problem, models: list[Line | Net], y_scale: np.ndarray)
     parts = [np.empty((1 + len(models), 0))]
     for block in problem.validation.blocks() if problem.validation else ():
         x, y, _ = block = block.take(block.weights > 0)
-        parts.append(
-            np.array([block.weights, *((m.predict(x) - y) ** 2 @ balance for m in models)])
-        )
+        losses = [(model.predict(x) - y) ** 2 @ balance for model in models]
+        parts.append(np.array([block.weights, *losses]))
     return np.concatenate(parts, axis=1)
 
 
 def _figure(mse: float) -> str:
     rmse = math.sqrt(mse)
     return f"{rmse:.0f}" if 1e4 <= rmse < 1e12 else f"{rmse:.4g}"
+
+
+def _lower(net_mse: float, line_mse: float) -> str:
+    percent = 100 * (1 - math.sqrt(net_mse / line_mse))
+    return f"{min(percent, 99):.0f}% lower" if percent >= 1 else "under 1% lower"

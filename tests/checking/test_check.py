@@ -154,6 +154,11 @@ def changes_y(x, y, w, b):
     return -2 * x.T @ y / len(x), -2 * y.mean()
 
 
+def one_column(x, y, w, b):
+    error = w * x[:, 0] + b - y
+    return 2 * (error * x[:, 0]).mean(), 2 * error.mean()
+
+
 def remembers(x, y, w, b, first={}):  # noqa: B006
     return first.setdefault("answer", matrix(x, y, w, b))
 
@@ -179,7 +184,7 @@ def one(n, d):
             "transposed wrong_sign missing_factor_2",
             "in dw.",
         ),
-        (lambda x, y, w, b: matrix(x.T, y, w, b), "transposed", "mixed up"),
+        (lambda x, y, w, b: matrix(x.T, y, w, b), "mixed_up", "mixed up"),
         (lambda *a: (matrix(*a)[0][:, None], matrix(*a)[1]), "transposed", "(3, 1)"),
         (
             lambda *a: (2 * (a[0] * error(*a)).mean(0), matrix(*a)[1]),
@@ -209,7 +214,9 @@ def one(n, d):
         (scaled(lambda n, d: n / 32, one), "wrong_divisor", "a fixed 32"),
         (scaled(lambda n, d: 1 / n, one), "wrong_divisor", "twice"),
         (scaled(lambda n, d: n / (n - 1), one), "wrong_divisor", "n - 1"),
-        (scaled(lambda n, d: np.nan, one), "unknown", "nan"),
+        (scaled(lambda n, d: np.nan, one), "not_finite", "NaN"),
+        (scaled(lambda n, d: np.inf, lambda n, d: np.inf), "not_finite", "dw and db"),
+        (one_column, "one_feature", "use x @ w"),
         (changes_y, "state", "argument y in place"),
         (remembers, "state", "every input gave one result"),
     ],
@@ -217,6 +224,10 @@ def one(n, d):
 def test_other_mistakes(fn, slips, words):
     check = check_gradient(fn)
     assert check.slips == tuple(slips.split()) and words in check.message
+
+
+def test_a_swap_is_seen_when_both_gradients_are_single_numbers():
+    assert check_gradient(lambda *a: one_column(*a)[::-1], 1).slips == ("swapped",)
 
 
 def test_when_it_cannot_tell_it_says_so_and_shows_both_gradients():

@@ -58,6 +58,17 @@ def test_a_wrong_one_trains_beside_autograd_with_its_slip_named(root, events):
         assert curve[1:] == pytest.approx(like.history.train_loss, rel=1e-6)
 
 
+def test_a_broadcast_gradient_trains_and_learns_nothing():
+    def grad(x, y, w, b):
+        error = (x @ w + b)[:, None] - y
+        return 2 * x.T @ error / len(x), 2 * error.mean(0)
+
+    with pytest.warns(TrainingWarning) as warned:
+        run = linreg_torch.train({"data.builtin": "marks"}, train={"gradient_fn": grad})
+    assert "Broadcasting" in str(warned[0].message) and "averaged" in str(warned[0].message)
+    assert run.metrics["train"]["r2"] == pytest.approx(0, abs=1e-5)
+
+
 def test_a_wrong_sign_diverges_and_the_rate_is_not_blamed():
     with pytest.raises(DivergedError, match="Wrong sign") as raised:
         linreg_torch.train({"data.builtin": "exam"}, train={"gradient_fn": scaled(-1)})

@@ -175,3 +175,8 @@ def test_one_float32_column_does_not_blur_the_others():
     seconds, other = np.arange(500.0), np.sin(np.arange(500), dtype=np.float32)
     run = fit({"time": 1.7e9 + seconds, "other": other, "y": 0.5 * seconds + other})
     assert run.coefficients == pytest.approx({"time": 0.5, "other": 1})
+
+
+def test_na_in_the_target_alone_also_makes_it_missing_in_a_category(write):
+    path = write("kind,y\na,1\nb,2\nNA,9\na,NA\na,1\nb,2\n")
+    assert linreg_torch.fit(path, "y", out=False).coefficients == pytest.approx({"kind=b": 1})

@@ -79,7 +79,17 @@ def test_with_no_validation_rows_there_is_no_verdict():
         run = linreg_torch.train(
             {"data.builtin": "marks", "model.hidden": [8], "train.max_epochs": 50}
         )
-    assert run.verdict.net_wins is None and "split.validation=0.2" in run.summary()
+    assert run.verdict.net_wins is None and "no telling" in run.summary()
+
+
+@pytest.mark.parametrize(("column", "typo"), [("a", 30), ("a", 1e25), ("y", 100)])
+def test_one_typo_among_the_validation_rows_does_not_stop_the_net(column, typo):
+    a, b, noise = np.random.default_rng(1).normal(size=(3, 600))
+    table = {"a": a, "b": b, "y": a**2 + b + 0.1 * noise}
+    table[column][450] = typo
+    config = {"data.target": "y", "split.shuffle": False, "model.hidden": [64, 64]}
+    run = linreg_torch.train(config, "train.gradients=manual", table=table, out=False)
+    assert run.metrics["test"]["rmse"] < 0.25 and "may be an outlier" in run.summary()
 
 
 def test_rows_of_weight_zero_teach_nothing():
@@ -115,7 +125,7 @@ def test_divergence_saves_no_model(overrides):
     ("override", "message"),
     [
         ("train.solver=exact", "no exact solution"),
-        ("train.compile=true", "not a net"),
+        ("train.compile=true", "hand-written copy alone"),
         ("train.gradient_fn=my.py:grad", "gradient of a line"),
         ("model.hidden=1000000,1000000", "the limits are"),
         ("model.hidden=[8, 0]", "list of layer widths"),

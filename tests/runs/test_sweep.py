@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,45 @@ def test_members_with_other_features_or_seeds_share_one_reading_and_one_split(ho
     assert again.metrics["validation"]["rmse"] == last.score and "year" not in again.coefficients
 
 
+def test_every_member_reads_the_table_as_a_run_alone_does(write):
+    rows = [
+        f"{'NA' if i % 9 == 0 else i % 7},{'NA' if i % 5 == 0 else 'ab'[i % 2]},{i % 4}"
+        for i in range(200)
+    ]
+    config = {"data": {"path": write("\n".join(["x,kind,y", *rows])), "target": "y"}}
+    done = linreg_torch.sweep(config, "model.intercept=true,false", "train.solver=exact")
+    for member in done.members:
+        alone = linreg_torch.train(member.run.folder / "config.yaml", out=False)
+        assert alone.coefficients == member.run.coefficients and "kind=NA" not in alone.coefficients
+
+
+def test_features_whose_gaps_would_cost_most_rows_are_imputed_and_held_once():
+    a, b, y = np.random.default_rng(0).normal(size=(3, 200))
+    a[:98], b[102:], y[100] = np.nan, np.nan, np.nan
+    table = {"a": a, "b": b, "price": y}
+    done = linreg_torch.sweep(EXACT, "data.features=a,b,[a,b]", table=table, out=False)
+    assert done.winner and {m.run.dataset.counts["dropped"] for m in done.members} == {1}
+    columns = [m.run.dataset.selection.features.get("a") for m in done.members]
+    assert len({id(column) for column in columns if column is not None}) == 1
+
+
+def test_other_rows_with_equal_targets_are_another_contest():
+    table = {"x": np.arange(200.0), "price": np.arange(200) % 2}
+    done = linreg_torch.sweep(EXACT, "split.test=0.1,0.2", "split.shuffle=false", table=table)
+    assert done.winner is None
+
+
+def test_an_interrupted_sweep_records_what_finished_and_names_no_winner(homes, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("builtins.print", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        linreg_torch.sweep(EXACT, "data.features=area,year", table=homes, out="grid", progress=True)
+    record = read("grid/sweep.json")
+    assert [m["status"] for m in record["members"]] == ["ok", "waiting"] and not record["winner"]
+
+
 def test_members_on_other_targets_are_ranked_apart(homes):
     done = linreg_torch.sweep(
         EXACT, "data.target=price,area", "model.intercept=false,true", table=homes
@@ -97,7 +137,8 @@ def test_a_corner_that_clashes_is_reported_and_a_sweep_with_no_survivor_fails(li
     done = linreg("sweep", config, "train.optimizer=sgd,adamw", "train.weight_decay=0.1")
     assert done.code == 0 and "refused" in done.out and "belongs to AdamW" in done.err
     assert linreg("sweep", config, "train.lr=50,60").code == 1
-    assert linreg("sweep", config, "train.weight_decay=0.1,0.2").code == 2
+    assert linreg("sweep", config, "train.weight_decay=0.1,0.2", "--out", "grid").code == 2
+    assert linreg("sweep", config, "train.lr=0.1,0.2", "--out", "grid").code == 0
 
 
 @pytest.mark.parametrize(
@@ -125,6 +166,9 @@ def test_value_lists(argument, values):
         (["train.lr=0.1"], "Nothing is swept"),
         (["train.lr=0.1,fast"], "train.lr is 'fast'"),
         (["train.rl=0.1,0.2"], "unknown key"),
+        (["model.hidden=64,64"], "needs brackets"),
+        (["train.lr=1,2", "train.lr=3"], "both swept and given one value"),
+        (["model={intercept: true},{intercept: false}", "split.validation=0"], "there are none"),
         (["train.lr=1,2", "train.lr=3,4"], "swept twice"),
         (
             [f"{key}={str(list(range(1, 40)))[1:-1]}" for key in ("seed", "train.lr")],
@@ -148,6 +192,10 @@ def test_overwrite_replaces_only_the_sweeps_own_files(homes, write):
         sweep("town,area")
     with pytest.raises(InputError, match="is not a run"):
         linreg_torch.fit(homes, "price", out="grid", overwrite=True)
+    in_the_way = linreg_torch.fit(homes, "price", out="grid/2-features=town").folder
+    with pytest.raises(InputError, match="in the way"):
+        sweep("area,town", overwrite=True)
+    shutil.rmtree(in_the_way)
     new = sweep("town,area", overwrite=True)
     kept = {path.parent.name for path in Path("grid").glob("*/result.json")}
     assert kept == {"own", "1-features=town", "2-features=area"} and mine.read_text() == "notes"

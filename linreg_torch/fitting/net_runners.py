@@ -1,0 +1,121 @@
+"""Who runs a net's epoch: the plain loop or the compiled kernel. Both take the same steps."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from linreg_torch.data.loader import Batches
+from linreg_torch.data.shuffle import epoch_order
+from linreg_torch.errors import InputError
+from linreg_torch.fitting.module_epochs import Recorder, plain_epoch
+from linreg_torch.fitting.runners import compiled_or_none, kernel_rule
+from linreg_torch.gradients import autograd_backward
+from linreg_torch.losses import Loss
+from linreg_torch.network import ACTIVATIONS, MLP, backpropagate
+from linreg_torch.solvers.net_plan import NetPlan
+from linreg_torch.solvers.options import copy_names
+from linreg_torch.training import Learner, make_optimizer
+
+STEPS_TO_REPAY_COMPILING, TYPICAL_AUTO_EPOCHS = 500, 50
+MOST_COMPILED_TANHS = 8192  # in a batch; torch takes many at once, and numba one at a time
+
+
+class PlainNetRunner:
+    def __init__(self, plan: NetPlan, start: MLP, batches: Batches) -> None:
+        self.batches, decay = batches, plan.options.weight_decay
+        self.models = {name: copy.deepcopy(start) for name in copy_names(plan.options.gradients)}
+        self.learners = [
+            Learner(
+                model,
+                make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, decay),
+                backpropagate if name == "manual" else autograd_backward,
+            )
+            for name, model in self.models.items()
+        ]
+
+    def epoch(self, epoch: int, rates: np.ndarray, recorder: Recorder) -> None:
+        next_rate = self._rate_setter(rates)
+        next_rate()
+        plain_epoch(self.learners, self.batches.of(epoch), recorder, next_rate)
+
+    def _rate_setter(self, rates: np.ndarray) -> Callable[..., None]:
+        groups = [group for learner in self.learners for group in learner.optimizer.param_groups]
+        coming = iter([*rates.tolist(), float(rates[-1])])
+
+        def next_rate(*_: object) -> None:
+            rate = next(coming)
+            for group in groups:
+                group["lr"] = rate
+
+        return next_rate
+
+
+class CompiledNetRunner:
+    """The model's parameters are views of the kernel's memory, so it is scored like any other."""
+
+    def __init__(self, plan: NetPlan, start: MLP, batches: Batches, loss: Loss) -> None:
+        from linreg_torch.kernels.net_steps import compile_net_steps
+
+        model, has_bias = copy.deepcopy(start), start.layers[0].bias is not None
+        self.models, self.seed = {"manual": model}, batches.seed
+        x, y, *weight = (tensor.numpy() for tensor in batches.tensors)
+        self.rows = (x, y, weight[0] if weight else np.empty(0, x.dtype))
+        self.rule = kernel_rule(plan, has_bias, short_batch_share=1.0)
+        self.widths = np.array([x.shape[1], *(layer.n_outputs for layer in model.layers)])
+        sizes = (self.widths[1:] * (self.widths[:-1] + 1)).tolist()
+        self.state = np.zeros((4, sum(sizes)), x.dtype)
+        for layer, flat in zip(
+            model.layers, torch.from_numpy(self.state[0]).split(sizes), strict=True
+        ):
+            joint = flat.view(layer.n_outputs, -1)
+            for parameter, view in zip(
+                layer.parameters(), (joint[:, :-1], joint[:, -1]), strict=False
+            ):
+                parameter.data = view.copy_(parameter.data)
+        bend: Any = model.activation
+        self.kernel = compile_net_steps(type(loss), bend.__class__)
+        self._run(np.empty(0, np.int64), np.empty(0), 0)  # a formula that cannot compile fails here
+
+    def epoch(self, epoch: int, rates: np.ndarray, recorder: Recorder) -> None:
+        count, size = len(self.rows[0]), self.rule.batch_size
+        order = epoch_order(count, self.seed, epoch) if size < count else np.arange(count)
+        losses, norms = self._run(order, rates, epoch * len(rates))
+        if recorder.log:
+            recorder.log.add_steps("manual", rates, losses, norms)
+        rows_by_step = np.diff(np.arange(0, count, size), append=count)
+        recorder.end_epoch(float(rates[0]), [float(losses @ rows_by_step) / count])
+
+    def _run(self, order: np.ndarray, rates: np.ndarray, steps_before: int) -> np.ndarray:
+        trace = np.empty((2, len(rates)))
+        job = (order, rates, steps_before, self.rule, self.widths, self.state, trace)
+        self.kernel(*self.rows, *job)
+        return trace
+
+
+def make_net_runner(
+    plan: NetPlan, start: MLP, batches: Batches, loss: Loss
+) -> PlainNetRunner | CompiledNetRunner:
+    options, device = plan.options, batches.tensors[0].device
+    can_compile = options.gradients == "manual" and device.type == "cpu"
+    if options.compile is True and not can_compile:
+        raise InputError(
+            "train.compile=true runs a net's hand-written copy alone on the CPU, but this run has "
+            f"train.gradients={options.gradients} on {device}. Use train.compile=auto"
+        )
+    automatic = options.compile == "auto" and can_compile and _repays_compiling(plan, start)
+    compiled = None
+    if options.compile is True or automatic:
+        compiled = compiled_or_none(
+            lambda: CompiledNetRunner(plan, start, batches, loss), automatic
+        )
+    return compiled or PlainNetRunner(plan, start, batches)
+
+
+def _repays_compiling(plan: NetPlan, start: MLP) -> bool:
+    epochs = min(plan.epochs, TYPICAL_AUTO_EPOCHS) if plan.stops_early else plan.epochs
+    bends = plan.batch_size * sum(layer.n_outputs for layer in start.layers[:-1])
+    is_quicker = start.activation is ACTIVATIONS["relu"] or bends <= MOST_COMPILED_TANHS
+    return is_quicker and epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING

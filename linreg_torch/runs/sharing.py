@@ -1,0 +1,98 @@
+"""Make a grid's jobs from rows that are read once, split once and held once."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from linreg_torch.data.dataset import Dataset
+from linreg_torch.data.sources import Source, open_source
+from linreg_torch.errors import InputError
+from linreg_torch.runs.config import Config
+from linreg_torch.runs.execute import Job
+
+# These choose among the columns and rows of a table that has been read.
+CHOOSING_KEYS = {"features", "drop", "categorical", "weight", "missing", "require", "keep_values"}
+
+
+def shared_jobs(configs: list[Config], table: Any) -> list[Job]:
+    store = _Store(table)
+    tables = {(store.reading_key(config), config.data.missing) for config in configs}
+    choices = {repr((config.data.features, config.data.drop)): config for config in configs}
+    if len(tables) == 1 and len(choices) > 1:
+        configs = _on_common_rows(configs, list(choices.values()), store)
+    return [store.job(config) for config in configs]
+
+
+def contests(jobs: list[Job], part: str) -> list[int]:
+    """A number for each job. Equal ones are scored on the same rows, targets and weights."""
+    datasets = {id(job.dataset): job.dataset for job in jobs}
+    prints = {key: _fingerprint(dataset, part) for key, dataset in datasets.items()}
+    distinct = list(dict.fromkeys(prints.values()))
+    return [distinct.index(prints[id(job.dataset)]) for job in jobs]
+
+
+class _Store:
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.sources: dict[str, Source] = {}
+        self.jobs: dict[str, Job] = {}
+        self.columns: dict[tuple[Any, ...], Any] = {}
+
+    def reading_key(self, config: Config) -> str:
+        seed = config.data_seed if config.data.synthetic else None
+        return repr((config.data.model_dump(exclude=CHOOSING_KEYS | {"seed"}), seed))
+
+    def fresh_job(self, config: Config) -> Job:
+        if (key := self.reading_key(config)) not in self.sources:
+            self.sources[key] = open_source(config.data, config.data_seed, self.table)
+        return Job.of(self.sources[key], config)
+
+    def job(self, config: Config) -> Job:
+        model = config.model
+        key = repr((config.data, config.data_seed, config.split, model.intercept, model.loss))
+        if key not in self.jobs:
+            job = self.jobs[key] = self.fresh_job(config)
+            selection = job.dataset.selection
+            rows = (self.reading_key(config), _digest(selection.lines))
+            for name, column in selection.features.items():  # dropping rows made each a copy
+                selection.features[name] = self.columns.setdefault(
+                    (rows, name, type(column)), column
+                )
+        return replace(self.jobs[key], config=config)
+
+
+def _on_common_rows(configs: list[Config], choices: list[Config], store: _Store) -> list[Config]:
+    """Rows that one set of features cannot use are left out for all, or the splits would differ."""
+    selections = (store.fresh_job(config).dataset.selection for config in choices)
+    costs = [(selection.costly, len(selection.y)) for selection in selections]
+    if all(columns == costs[0][0] for columns, _ in costs):
+        return configs
+    costly = [name for columns, _ in costs for name in columns]
+    common = [_with(c, require=list(dict.fromkeys(c.data.require + costly))) for c in configs]
+    if configs[0].data.missing != "auto":
+        return common
+    try:
+        left = len(store.fresh_job(common[0]).dataset.selection.y)
+    except InputError:  # no row is left at all
+        left = 0
+    # As in a single run, auto would sooner fill the gaps than lose half of the rows.
+    keeps_half = 2 * left >= max(count for _, count in costs)
+    agrees = keeps_half and len({len(store.job(c).dataset.selection.y) for c in common}) == 1
+    return common if agrees else [_with(config, missing="impute") for config in configs]
+
+
+def _with(config: Config, **data: Any) -> Config:
+    return config.model_copy(update={"data": config.data.model_copy(update=data)})
+
+
+def _fingerprint(dataset: Dataset, part: str) -> bytes:
+    selection = dataset.selection
+    rows = dataset.split.members(part, slice(0, len(selection.y)))
+    arrays = (selection.lines, selection.y, selection.weight)
+    return b"".join(_digest(array[rows]) for array in arrays if array is not None)
+
+
+def _digest(array: np.ndarray) -> bytes:
+    return hashlib.sha256(array.tobytes()).digest()
