@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CONFIG ?= configs/diabetes.yaml
+BENCHMARK ?= benchmark
 
 .PHONY: train test lint tensorboard benchmark pictures install
 
@@ -23,7 +24,7 @@ tensorboard: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --editable ".[peers]"
-	$(BIN)/python scripts/benchmark.py $(ARGS)
+	$(BIN)/python scripts/$(BENCHMARK).py $(ARGS)
 
 pictures: $(READY)
 	for n in $$(ls docs/lessons | grep -x '[0-9]*'); do \

@@ -119,18 +119,24 @@ def measure(job: Job, epochs: int, repeats: int, device: str) -> dict[str, tuple
     for fit in fits.values():
         fit()  # imports and compiles
     fits["stock"] = stock(*task, device)
+    return {
+        name: (seconds / epochs, float(np.mean((x @ weights.astype(x.dtype) + bias - y) ** 2)))
+        for name, (seconds, (weights, bias)) in take_turns(fits, repeats).items()
+    }
 
+
+def take_turns(fits: dict[str, Callable[[], Any]], repeats: int) -> dict[str, tuple[float, Any]]:
+    """Each fit's median seconds and its result. Turns spread any drift of the machine over all."""
     seconds: dict[str, list[float]] = {name: [] for name in fits}
-    losses = {}
-    for _ in range(repeats):  # taking turns spreads any drift of the machine over everyone
+    results = {}
+    for _ in range(repeats):
         for name, fit in fits.items():
             time.sleep(0.3)  # lets the last contender's threads go idle
             turn_ends = time.perf_counter() + SHORTEST_TURN
             while (start := time.perf_counter()) < turn_ends:
-                weights, bias = fit()
-                seconds[name].append((time.perf_counter() - start) / epochs)
-            losses[name] = float(np.mean((x @ weights.astype(x.dtype) + bias - y) ** 2))
-    return {name: (statistics.median(seconds[name]), losses[name]) for name in fits}
+                results[name] = fit()
+                seconds[name].append(time.perf_counter() - start)
+    return {name: (statistics.median(seconds[name]), results[name]) for name in fits}
 
 
 def main() -> int:

@@ -1,12 +1,15 @@
 """The commands and snippets in the docs run, and print what the docs say."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 
 def blocks(path, language):
@@ -70,3 +73,13 @@ def test_benchmark_reports_every_job(root):
         [sys.executable, root / "scripts/benchmark.py", *options], capture_output=True, text=True
     )
     assert done.stdout.count("autograd") == 3 and "Traceback" not in done.stderr
+
+
+def test_net_benchmark_has_every_contender_learn(root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "scripts")
+    contenders = runpy.run_path(root / "scripts/benchmark_nets.py")["contenders"]
+    x = np.random.default_rng(0).standard_normal((200, 2), np.float32)
+    y = x[:, 0] ** 2
+    with pytest.warns(ConvergenceWarning):
+        for name, fit in contenders(x, y, (32, 32), 10, 15).items():
+            assert np.mean((fit()(x) - y) ** 2) < y.var() / 3, name

@@ -97,10 +97,11 @@ def test_a_lesson_prints_what_its_page_says(page, events):
     assert named and named <= {tag for log in logs for tag in events(log).Tags()["scalars"]}
 
 
-def solve(number):
+def solve(number, slip=("", "")):
     """Put the published answer into the exercise, in place of the function of that name."""
     answers = (LESSONS / "answers.md").read_text("utf-8")
     (answer,) = re.findall(rf"## {int(number)}\n.*?```python\n(.*?)```", answers, re.DOTALL)
+    answer = answer.replace(*slip)
     path, (function,) = Path(f"docs/lessons/{number}/exercise.py"), ast.parse(answer).body
     tree = ast.parse(path.read_text())
     tree.body = [function if getattr(n, "name", None) == function.name else n for n in tree.body]
@@ -114,10 +115,30 @@ def test_the_answer_passes_its_exercise(page):
     assert status == 0 and printed.startswith("Correct")
 
 
+@pytest.mark.parametrize(
+    ("number", "right", "wrong", "hint"),
+    [
+        ("01", "np.sum(x * y)", "x * y", "one number"),
+        ("03", "1 /", "2 /", "already diverges"),
+        ("04", "c - mean @ w", "c", "w is right"),
+        ("05", "randperm", "arange", "Shuffle first"),
+        ("05", "x[rows], y[rows]", "x[rows.flip(0)], y[rows]", "lost its y"),
+        ("05", "yield", "return", "hand out"),
+        ("05", "randperm(len(x))", "randperm(len(x)).repeat(2)", "more than once"),
+        ("09", " * h1 * (1 - h1)", "", "w1 differs"),
+        ("10", "[:, 0]", "", "What shape"),
+        ("10", "optimizer.step()", "pass", "never moved"),
+    ],
+)
+def test_a_near_miss_gets_its_hint(number, right, wrong, hint):
+    status, printed = run(f"python {solve(number, (right, wrong))}")
+    assert status == 1 and hint in printed
+
+
 def test_the_follow_ups_that_pages_suggest():
     slip, net = (next(c for c, _ in sessions(p) if "linreg" in c) for p in (PAGES[1], PAGES[-2]))
     solve("02")
-    assert "passed check_gradient" in run(slip.replace("slip.py", "exercise.py"))[1]
+    assert "passed check_gradient" in run(slip.replace("slip", "exercise"))[1]
     assert "Keep the line" in run(f"{net} data.synthetic.curvature=0")[1]
 
 

@@ -54,4 +54,6 @@ def _tensor(value: Any, name: str) -> Tensor:
             return torch.from_numpy(np.array(value, dtype=float))
     except (TypeError, ValueError, RuntimeError):
         pass
-    raise BadAnswer(f"{name} is {value!r:.60}, which is not a number or an array of numbers.")
+    raise BadAnswer(
+        f"{name} is a {type(value).__name__}, not a number or an array. End with `return dw, db`."
+    )

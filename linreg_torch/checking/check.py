@@ -1,5 +1,6 @@
 """Check a learner's gradient of the MSE against autograd, and name the mistake."""
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -62,12 +63,21 @@ def check_gradient(
     if not best.slips:
         message = f"Correct: dw and db match autograd on {len(probes)} made-up tables."
         return GradientCheck(message, (), best.form)
-    slips = best.slips
+    slips = _misordered(function) or best.slips
     if best.rank()[0] > 1 and n_features > 1 and check_gradient(function, 1, dtype):
         text = "It is right for one feature, but not for several. With several, use x @ w."
         slips = [Slip("one_feature", text), *(slip for slip in slips if slip.code != "mixed_up")]
     codes = tuple(dict.fromkeys(code for code, _ in slips))
     return GradientCheck("\n".join(text for _, text in slips), codes, best.form)
+
+
+def _misordered(function: Function) -> list[Slip]:
+    parameters = inspect.signature(function).parameters if inspect.isfunction(function) else ()
+    names = [name.lower() for name in parameters][:4]
+    if sorted(names) != sorted("xywb") or names == list("xywb"):
+        return []
+    text = f"It takes ({', '.join(names)}), but it is called as fn(x, y, w, b)."
+    return [Slip("argument_order", text)]
 
 
 @dataclass
@@ -144,6 +154,9 @@ class _Trial:
             f"{self.form.library}, with x {probe.x.shape}, y {probe.y.shape}, w {probe.w.shape} "
             "and a scalar b."
         )
+        names = set(getattr(getattr(self.function, "__code__", None), "co_names", ()))
+        if "torch" in names and names & {"np", "numpy"}:
+            text += " It uses both torch and NumPy: keep to one."
         return [Slip("failed", text)]
 
     def _answer(self, probe: Probe, changed: list[str]) -> Answer:
@@ -158,6 +171,7 @@ def _probe(n: int, d: int) -> Probe:
     """Nothing here has a mean of 0, behind which a slip could hide."""
     random = np.random.default_rng([n, d])
     x, y = random.normal(0.5, 1, (n, d)), random.normal(-2, 1.5, n)
+    y[::4] += 7  # so that errors of both signs occur
     w, b = random.uniform(0.5, 1.5, d) / d, np.array(random.uniform(0.5, 1.5))
     model = Line(w[None], b[None]).module(bias=True)
     with torch.enable_grad():

@@ -75,16 +75,34 @@ def _check(
 
     slips = name_slips(name, [v.ravel() for v in values], probes, broadcasts or bool(per_row))
     if slips is None:
-        slips = [Slip("unknown", _numbers(name, values[0], truth, probes[0]))]
+        slips = [_stepped(name, values, probes) or Slip("unknown", _numbers(name, values, probes))]
     if per_row and not (broadcasts or any(slip.code == "broadcasting" for slip in slips)):
-        slips.insert(0, Slip("wrong_shape", f"Wrong shape: {misshapen} Average it over the rows."))
+        slips.insert(
+            0,
+            Slip(
+                "wrong_shape",
+                f"Wrong shape: {misshapen} Add up its rows, and divide by n just once.",
+            ),
+        )
     elif not per_row and name == "dw" and len(shape) > 1:
         text = f"Transposed shape: {misshapen} Return dw.reshape(-1)."
         slips.insert(0, Slip("transposed", text))
     return slips
 
 
-def _numbers(name: str, value: np.ndarray, truth: np.ndarray, probe: Probe) -> str:
+def _stepped(name: str, values: list[np.ndarray], probes: Sequence[Probe]) -> Slip | None:
+    moves = [getattr(p, name[1]).ravel() - v.ravel() for v, p in zip(values, probes, strict=True)]
+    slips = name_slips(name, moves, probes, spare_n=False)
+    if slips is None or "wrong_sign" in dict(slips):  # w plus the gradient is a penalty, not a step
+        return None
+    text = "A step has been taken already in {}. Return the gradient, not w - lr * dw."
+    return Slip("took_a_step", text)
+
+
+def _numbers(name: str, values: list[np.ndarray], probes: Sequence[Probe]) -> str:
+    """Both gradients, on the table where they differ most."""
+    cases = [(v.ravel(), getattr(p, name), p) for v, p in zip(values, probes, strict=True)]
+    value, truth, probe = max(cases, key=lambda case: np.abs(case[0] - case[1]).max())
     given, right = (np.array2string(a.ravel(), precision=5, threshold=8) for a in (value, truth))
     return (
         f"The checker cannot tell which slip is in {name}. On {len(probe.x)} made-up rows:\n"

@@ -70,7 +70,7 @@ class OwnGradient:
         return share * dw.expand(1, len(w)), share * db
 
     def _fitted(self, gradient: Tensor, size: int) -> Tensor:
-        """Broadcasting leaves an axis too many, which is averaged so that the slip can be watched."""
+        """Broadcasting leaves an axis too many, which is averaged so that training can go on."""
         if gradient.numel() in (1, size):
             return gradient.flatten()
         if (

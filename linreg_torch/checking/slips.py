@@ -26,6 +26,11 @@ SLIPS = {
     "broadcasting": "Broadcasting in {}: (n, 1) met (n,), which silently gives (n, n), every row "
     "against every other. Keep the prediction, y and the error all (n,).{remark}",
     "bias_left_out": "The prediction leaves out the bias in {}. It is x @ w + b.",
+    "bias_sign": "b is subtracted where it should be added in {}. Are the brackets missing from "
+    "y - (x @ w + b)?",
+    "not_the_slope": "The error is squared or made positive in {}. The gradient takes the slope of "
+    "error^2, which is 2 * error.",
+    "last_row_only": "Only the last row counts in {}. In a loop over the rows, use += for =.",
     "transposed": "Transposed shape in {}: x is (n, d), so x @ error adds up the features of a "
     "row. x.T @ error adds up the rows of a feature.",
     "misaligned": "Broadcasting in {}: in x * error, an error of (n,) lines up with the columns of "
@@ -64,6 +69,10 @@ class Probe(NamedTuple):
         error, inputs = prediction - y, x if name == "dw" else np.ones((len(x), 1))
         errors = {
             "bias_left_out": error - self.b,
+            "bias_sign": error - 2 * self.b,
+            "not_the_slope 1": error**2,
+            "not_the_slope 2": np.abs(error),
+            "last_row_only": error * (np.arange(len(x)) == len(x) - 1),
             # An (n, n) error is averaged along one side or the other, or against each column.
             "broadcasting 1": prediction - y.mean(),
             "broadcasting 2": prediction.mean() - y,

@@ -20,6 +20,7 @@ from linreg_torch.solvers.options import copy_names
 from linreg_torch.training import Learner, make_optimizer
 
 STEPS_TO_REPAY_COMPILING, TYPICAL_AUTO_EPOCHS = 500, 50
+MOST_COMPILED_PRODUCTS = 2 * 10**7  # in a step; a larger one spends all its time in the BLAS
 MOST_COMPILED_TANHS = 8192  # in a batch; torch takes many at once, and numba one at a time
 
 
@@ -118,4 +119,5 @@ def _repays_compiling(plan: NetPlan, start: MLP) -> bool:
     epochs = min(plan.epochs, TYPICAL_AUTO_EPOCHS) if plan.stops_early else plan.epochs
     bends = plan.batch_size * sum(layer.n_outputs for layer in start.layers[:-1])
     is_quicker = start.activation is ACTIVATIONS["relu"] or bends <= MOST_COMPILED_TANHS
+    is_quicker &= plan.n_weights * plan.batch_size <= MOST_COMPILED_PRODUCTS
     return is_quicker and epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING

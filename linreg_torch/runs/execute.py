@@ -53,7 +53,7 @@ class Job:
     dataset: Dataset
     problem: Problem
     parts: tuple[str, ...] = PARTS  # those to score
-    hparams: Mapping[str, Any] = field(default_factory=dict)  # more columns for TensorBoard
+    hparams: Mapping[str, Any] = field(default_factory=dict)  # the swept keys, for TensorBoard
 
     @classmethod
     def of(cls, source: Source, config: Config) -> "Job":

@@ -1,6 +1,5 @@
 """What a sweep holds: its members in order of merit, and the winner."""
 
-import math
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -36,10 +35,7 @@ class Member:
     def status(self) -> str:
         if self.run is None:
             return "refused" if self.refusal else "waiting"
-        troubles = {finding.code for finding in self.run.findings}
-        return next(
-            (c for c in ("diverged", "wrong_gradient", "not_converged") if c in troubles), "ok"
-        )
+        return self.run.condition
 
     @property
     def progress(self) -> str:
@@ -58,7 +54,8 @@ class Sweep:
     def __init__(self, folder: Path | None, members: list[Member]) -> None:
         self.folder = folder
         self.members = sorted(
-            members, key=lambda m: (m.group, math.inf if m.score is None else m.score)
+            members,
+            key=lambda m: (m.group, m.score is None, m.status == "wrong_gradient", m.score or 0),
         )
 
     @property

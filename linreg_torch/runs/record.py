@@ -30,11 +30,12 @@ def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, An
     settings = {
         key: run.training[key] for key in CHARTED_CHOICES if run.training.get(key) is not None
     }
-    settings |= {"data": run.dataset.name, "target": run.dataset.target, "status": run.status}
+    settings |= {"data": run.dataset.name, "target": run.dataset.target}
     settings |= {"seed": run.config.seed, "hidden": str(run.config.model.hidden)}
+    # A sweep's members log only what differs, so that those columns are the ones on show.
     # Two sweeps may each have a member of one name, and TensorBoard would merge them.
     trial = "/".join((run.folder or folder).parts[-2 if hparams else -1 :])
-    board.hparams(trial, settings | dict(hparams), _final_scores(run))
+    board.hparams(trial, {**(hparams or settings), "status": run.condition}, _final_scores(run))
     if run.saved:
         files.write_atomically(folder / files.MODEL, run.saved.to_bytes())
     files.write_atomically(folder / files.RESULT, run.to_json().encode())

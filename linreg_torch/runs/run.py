@@ -41,6 +41,14 @@ class Run:
         return "ok" if self.saved else "diverged"
 
     @property
+    def condition(self) -> str:
+        """The worst thing that happened in training, or ok."""
+        found = {finding.code for finding in self.findings}
+        return next(
+            (c for c in ("diverged", "wrong_gradient", "not_converged") if c in found), "ok"
+        )
+
+    @property
     def model(self) -> SavedModel:
         if self.saved is None:
             raise InputError("This run diverged, so it has no model. Its curves are in .history.")

@@ -191,7 +191,11 @@ def one(n, d):
             "broadcasting",
             "error[:, None]",
         ),
-        (lambda *a: (2 * a[0] * error(*a)[:, None], matrix(*a)[1]), "wrong_shape", "over the rows"),
+        (
+            lambda *a: (2 * a[0] * error(*a)[:, None], matrix(*a)[1]),
+            "wrong_shape",
+            "Add up its rows",
+        ),
         (lambda *a: (matrix(*a)[0], 2 * error(*a)), "wrong_bias wrong_shape", "db has shape (11,)"),
         (
             lambda *a: (matrix(*a)[0].mean(), matrix(*a)[1]),
@@ -217,6 +221,21 @@ def one(n, d):
         (scaled(lambda n, d: np.nan, one), "not_finite", "NaN"),
         (scaled(lambda n, d: np.inf, lambda n, d: np.inf), "not_finite", "dw and db"),
         (one_column, "one_feature", "use x @ w"),
+        (lambda w, b, x, y: matrix(x, y, w, b), "argument_order", "It takes (w, b, x, y)"),
+        (lambda x, y, w, b: matrix(x, y, w, -b), "bias_sign", "brackets"),
+        (lambda x, y, w, b: matrix(x[-1:], y[-1:], w, b), "last_row_only sum_for_mean", "+="),
+        (
+            lambda x, y, w, b: matrix(x, -abs(error(x, y, w, b)), 0 * w, 0),
+            "not_the_slope",
+            "positive",
+        ),
+        (
+            lambda x, y, w, b: (w - matrix(x, y, w, b)[0] / 10, b - matrix(x, y, w, b)[1] / 10),
+            "took_a_step",
+            "dw and db",
+        ),
+        (lambda x, y, w, b: (torch.mv(x, w), np.mean(y)), "failed", "keep to one"),
+        (lambda x, y, w, b: {"dw": w, "db": b}, "bad_answer", "is a dict"),
         (changes_y, "state", "argument y in place"),
         (remembers, "state", "every input gave one result"),
     ],
@@ -240,6 +259,7 @@ def test_when_it_cannot_tell_it_says_so_and_shows_both_gradients():
 
     message = check_gradient(ridge).message
     assert "cannot tell" in message
-    for line, values in zip(message.splitlines()[:0:-1], seen[0], strict=True):
+    worst = max(seen, key=lambda pair: float(abs(pair[1] - pair[0]).max()))
+    for line, values in zip(message.splitlines()[:0:-1], worst, strict=True):
         shown = line.partition("[")[2].rstrip("]").split()
         assert list(map(float, shown)) == pytest.approx(values.tolist(), abs=1e-5)

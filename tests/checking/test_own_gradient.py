@@ -69,6 +69,24 @@ def test_a_broadcast_gradient_trains_and_learns_nothing():
     assert run.metrics["train"]["r2"] == pytest.approx(0, abs=1e-5)
 
 
+def test_a_slip_that_leaves_the_numbers_right_is_not_blamed_for_stopping_short(root):
+    def column(*arguments):
+        dw, db = scaled(1)(*arguments)
+        return dw[:, None], db
+
+    with pytest.warns(TrainingWarning) as warned:
+        linreg_torch.train(
+            root / "configs/textbook.yaml", train={"gradient_fn": column, "epochs": 30}
+        )
+    assert "Transposed" in str(warned[0].message) and "too few steps" in str(warned[1].message)
+
+
+def test_a_wrong_gradient_ranks_after_a_right_one_however_well_it_scores(root):
+    grid = {"train.gradient_fn": [scaled(2), scaled(1)], "train.epochs": 5}
+    first, second = linreg_torch.sweep(root / "configs/textbook.yaml", grid, out=False).members
+    assert second.status == "wrong_gradient" and second.score < first.score
+
+
 def test_a_wrong_sign_diverges_and_the_rate_is_not_blamed():
     with pytest.raises(DivergedError, match="Wrong sign") as raised:
         linreg_torch.train({"data.builtin": "exam"}, train={"gradient_fn": scaled(-1)})

@@ -17,6 +17,8 @@ if __name__ == "__main__":
         best = linreg_torch.fit({"x": x, "y": y}, "y", "model.intercept=false", out=False)
         x, y = np.array(x, float), np.array(y, float)
         yours = slope_through_origin(x, y)
+        if not np.isscalar(yours):
+            sys.exit(f"Not yet: return one number, not {yours}.")
         if not np.isclose(yours, best.coefficients["x"]):
             mse, lowest = np.mean((yours * x - y) ** 2), best.metrics["train"]["mse"]
             sys.exit(

@@ -19,6 +19,8 @@ def converges(x: np.ndarray, lr: float) -> bool:
 
 if __name__ == "__main__":
     for x in np.array([2.0, 4, 5, 6, 7]), np.array([800.0, 1200, 1500, 2000]):
+        if not np.isscalar(limit(x)):
+            sys.exit(f"Not yet: return one number, not {limit(x)}.")
         if not converges(x, 0.999 * limit(x)):
             sys.exit(f"Not yet: on x = {x}, descent already diverges below {limit(x):.4g}.")
         if converges(x, 1.001 * limit(x)):

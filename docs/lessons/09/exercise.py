@@ -23,8 +23,13 @@ if __name__ == "__main__":
     ((((x @ w1.T).sigmoid() @ w2.T).sigmoid() @ w3.T - y) ** 2).mean().backward()
     yours = backward(x, y, w1, w2, w3)
     for layer, weight in (3, w3), (2, w2), (1, w1):
-        if not torch.allclose(yours[layer - 1], weight.grad):
+        if not yours[layer - 1].any():
+            sys.exit(f"Not yet: the gradient of w{layer} is still zero.")
+        if yours[layer - 1].shape != weight.shape or not torch.allclose(
+            yours[layer - 1], weight.grad
+        ):
             sys.exit(
-                f"Not yet: going back, the first gradient unlike autograd's is that of w{layer}."
+                f"Not yet: the gradient of w{layer} differs from autograd's. slope{layer} is the "
+                f"slope above it, taken back through w{layer + 1} and then through h{layer}'s bend."
             )
     print("Correct.")
