@@ -83,11 +83,11 @@ class NetDescent:
                 watched = loss_unit * _tempered_loss(module, loss, self.validation())
             if plateau.is_worth_keeping(watched):
                 kept = copy.deepcopy(module.state_dict())
+            if board:
+                self._log_baseline(board, history)
             if on_epoch:
                 on_epoch(history)
         module.load_state_dict(kept)
-        if board:
-            self._log_baseline(board, history)
         return self._judged(module, history, recorder.evaluate(module, training_rows()), start_loss)
 
     def _judged(self, module: MLP, history: History, loss: float, start_loss: float) -> Outcome:
@@ -148,8 +148,8 @@ class NetDescent:
     def _log_baseline(self, board: Board, history: History) -> None:
         """Level curves, which the net's have to pass."""
         train, validation, _ = self.problem.measure(self.problem.optimum.line)
-        for step in (0, history.epochs * self.plan.steps_per_epoch):
-            board.scalars(BASELINE, step, {"loss/train": train, "loss/validation": validation})
+        step = history.epochs * self.plan.steps_per_epoch
+        board.scalars(BASELINE, step, {"loss/train": train, "loss/validation": validation})
 
 
 @torch.no_grad()

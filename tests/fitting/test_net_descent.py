@@ -31,7 +31,7 @@ def test_on_curved_data_the_net_wins_and_its_files_say_so(events):
         name: [p.value for p in log.Scalars("loss/validation")] for name, log in logged.items()
     }
     assert points["manual"] == pytest.approx(curve) and len(points["autograd"]) == len(curve)
-    assert points["linear"] == pytest.approx([exact.metrics["validation"]["mse"]] * 2)
+    assert points["linear"] == pytest.approx([exact.metrics["validation"]["mse"]] * len(curve))
 
 
 def test_on_housing_the_net_is_15_percent_better(reference):

@@ -7,4 +7,4 @@ data:
     curvature: 1
     noise: 0.5
 model:
-  hidden: [16]
+  hidden: [64]
