@@ -59,6 +59,7 @@ def make_grid(
     _refuse_repeats(axes, fixed)
     count = math.prod(map(len, axes.values()))
     if not axes or not count:
+        load_config(source, fixed)  # a list that could not be read is the likelier cause
         raise InputError("Nothing is swept. Give a key several values, as in train.lr=0.1,0.01")
     if count > MOST_MEMBERS:
         raise InputError(f"This grid has {count:,} members, and the limit is {MOST_MEMBERS:,}.")

@@ -86,7 +86,7 @@ def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions
         steps_per_epoch=-(-count // batch_size),
         epochs=options.max_epochs if options.epochs == "auto" else options.epochs,
         tolerance=AUTO_TOLERANCE if options.tolerance == "auto" else options.tolerance,
-        loss_floor=LOSS_FLOOR * problem.optimum.mean_only_loss,
+        loss_floor=LOSS_FLOOR * (problem.optimum.mean_only_loss or 1.0),
     )
 
 

@@ -29,10 +29,9 @@ class Verdict:
 def judge(problem: Problem, net: Net, y_scale: np.ndarray) -> Verdict:
     weight, line_losses, net_losses = _row_losses(problem, [problem.optimum.line, net], y_scale)
     if len(weight) < FEWEST_ROWS:
-        more = f"at least {FEWEST_ROWS}" if len(weight) else "some"
         message = (
             "There is no telling whether the net beats the line: a closer fit to the training rows "
-            f"is no evidence. That takes validation rows, so hold out {more} with split.validation."
+            f"is no evidence. Hold out {FEWEST_ROWS} rows or more, as with split.validation=0.2"
         )
         return Verdict(None, None, message)
     line_parts, net_parts = (losses * weight / weight.sum() for losses in (line_losses, net_losses))
@@ -51,7 +50,7 @@ def judge(problem: Problem, net: Net, y_scale: np.ndarray) -> Verdict:
     else:
         message = (
             f"Keep the line: the net's lead is within noise. {figures} "
-            f"({_lower(net_mse, line_mse)}), which on so few rows could be luck."
+            f"({_lower(net_mse, line_mse)}), which could be luck."
         )
     for name, parts, total in (("net", net_parts, net_mse), ("line", line_parts, line_mse)):
         if len(parts) >= 30 and parts.max() > total / 2:

@@ -6,7 +6,7 @@ from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.findings import Finding
 
 STILL_FALLING = 0.01  # of the loss, over the last tenth of the run
-BARELY_LEARNED = 0.05  # of what the line explains
+BARELY_LEARNED = 0.05  # of what the line explains, or of a fifth of the variance if that is more
 
 
 def explain_net_divergence(plan: NetPlan, epoch: int) -> Finding:
@@ -23,8 +23,8 @@ def explain_net_shortfall(
 ) -> Finding | None:
     """`watched` is the loss that decides stopping, by epoch, and `settled` whether it did."""
 
-    def finding(cause: str, fix: str | None) -> Finding:
-        return Finding("not_converged", [], f"Not converged: {cause}", fix or None)
+    def finding(cause: str, fix: str) -> Finding:
+        return Finding("not_converged", [], f"Not converged: {cause}", fix)
 
     if plan.init == "zeros":
         cause = (
@@ -36,11 +36,7 @@ def explain_net_shortfall(
     explained = mean_only - float(problem.optimum.losses.mean())
     by_hand = plan.options.back_to_auto("lr", "scaling", "optimizer", "epochs")
     # On its defaults a net also stops this early, and rightly, where there is nothing to learn.
-    if (
-        by_hand
-        and explained > mean_only / 10
-        and mean_only - train_loss < BARELY_LEARNED * explained
-    ):
+    if by_hand and mean_only - train_loss < BARELY_LEARNED * max(explained, mean_only / 5):
         cause = (
             f"the net has learned next to nothing. Its training loss is {train_loss:.4g}, and "
             f"predicting the mean gives {mean_only:.4g}."

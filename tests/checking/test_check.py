@@ -254,7 +254,7 @@ def test_when_it_cannot_tell_it_says_so_and_shows_both_gradients():
 
     def ridge(x, y, w, b):
         dw, db = matrix(x, y, w, b)
-        seen.append((dw, dw + w))
+        seen.extend([(dw, dw + w)] if len(w) > 1 else [])  # it is also tried on one feature
         return dw + w, db
 
     message = check_gradient(ridge).message

@@ -92,6 +92,13 @@ def test_one_typo_among_the_validation_rows_does_not_stop_the_net(column, typo):
     assert run.metrics["test"]["rmse"] < 0.25 and "may be an outlier" in run.summary()
 
 
+def test_a_net_that_raw_units_kept_from_learning_says_so_though_no_line_does_better():
+    x = np.random.default_rng(0).normal(size=300)
+    config = {"data.target": "y", "model.hidden": [8], "train.scaling": "none"}
+    with pytest.warns(TrainingWarning, match="next to nothing.* Use train.scaling=auto"):
+        linreg_torch.train(config, table={"x": 1e4 * x + 1e6, "y": 1e5 * x**2}, out=False)
+
+
 def test_rows_of_weight_zero_teach_nothing():
     x = np.linspace(-2, 2, 400)
     weight = np.arange(400) % 2

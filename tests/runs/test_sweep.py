@@ -166,6 +166,7 @@ def test_value_lists(argument, values):
         (["train.lr=0.1"], "Nothing is swept"),
         (["train.lr=0.1,fast"], "train.lr is 'fast'"),
         (["train.rl=0.1,0.2"], "unknown key"),
+        (["model.hidden=[8],[8,4"], "list of layer widths"),
         (["model.hidden=64,64"], "needs brackets"),
         (["train.lr=1,2", "train.lr=3"], "both swept and given one value"),
         (["model={intercept: true},{intercept: false}", "split.validation=0"], "there are none"),
