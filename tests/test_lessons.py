@@ -65,17 +65,17 @@ def matches(shown, real):
     return bool(real) and same_line(shown[0], real[0]) and matches(shown[1:], real[1:])
 
 
-def sessions(page):
+def transcripts(page):
     for block in re.findall(r"```console\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        for session in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            command, *shown = session.splitlines()
+        for transcript in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            command, *shown = transcript.splitlines()
             yield command, shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_lesson_prints_what_its_page_says(page, events):
     number, facts = page.name[:2], ""
-    for command, shown in sessions(page):
+    for command, shown in transcripts(page):
         status, printed = run(command)
         assert status == command.endswith("exercise.py"), printed
         assert matches(shown, printed.splitlines()), f"{command}\n{printed}"
@@ -136,7 +136,7 @@ def test_a_near_miss_gets_its_hint(number, right, wrong, hint):
 
 
 def test_the_follow_ups_that_pages_suggest():
-    slip, net = (next(c for c, _ in sessions(p) if "linreg" in c) for p in (PAGES[1], PAGES[-2]))
+    slip, net = (next(c for c, _ in transcripts(p) if "linreg" in c) for p in (PAGES[1], PAGES[-2]))
     solve("02")
     assert "passed check_gradient" in run(slip.replace("slip", "exercise"))[1]
     assert "Keep the line" in run(f"{net} data.synthetic.curvature=0")[1]

@@ -57,10 +57,8 @@ class OwnGradient:
         w, b = model.weight[0], x.new_zeros(()) if model.bias is None else model.bias[0]
         try:
             dw, db = call(self.function, self.check.form.arguments([x, as_columns(y)[:, 0], w, b]))
-            dw, db = (
-                self._fitted(dw.to(w), len(w)),
-                w.new_zeros(1) if db is None else self._fitted(db.to(w), 1),
-            )
+            dw = self._fitted(dw.to(w), len(w))
+            db = w.new_zeros(1) if db is None else self._fitted(db.to(w), 1)
         except Exception as error:
             cause = (
                 error if isinstance(error, BadAnswer) else failure(error, file_of(self.function))

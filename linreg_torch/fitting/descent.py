@@ -60,7 +60,7 @@ class Descent:
             pauses = sorted({*logged, len(rates)})
             traces = self._epoch(rates, pauses, monitor, history)
             gap = history.optimum_gap[-1] if monitor.exact else None
-            stopping.gradient_is_right = not self._took_wrong_steps(history)
+            stopping.gradient_is_right &= not self._last_step_was_wrong(history)
             is_last = stopping.should_stop(history.train_loss[-1], gap)
             monitor.log_epoch(history, rates, pauses if is_last else logged, traces)
             if on_epoch:
@@ -71,7 +71,7 @@ class Descent:
         line = None if history.diverged else plan.coordinates.line(parameters)
         shortfall = None
         if history.diverged or (gap is not None and gap > plan.tolerance):
-            shortfall = self._explain(history, parameters)
+            shortfall = self._explain(history, parameters, stopping.gradient_is_right)
         return Outcome(line, history, shortfall, self._wrong_gradient(history))
 
     def facts(self, outcome: Outcome) -> dict[str, Any]:
@@ -90,14 +90,16 @@ class Descent:
             return Finding("wrong_gradient", [], self.own.complaint, None)
         return gradients_disagree(history.max_gradient_difference)
 
-    def _took_wrong_steps(self, history: History) -> bool:
+    def _last_step_was_wrong(self, history: History) -> bool:
         """Some slips, such as a transposed shape, leave the numbers right."""
         if len(self.copies) > 1:
-            return bool(gradients_disagree(history.max_gradient_difference))
+            return bool(gradients_disagree(history.gradient_difference[-1]))
         return bool(self.own and not self.own.check.ok)
 
-    def _explain(self, history: History, parameters: np.ndarray) -> Finding:
-        if self._took_wrong_steps(history) and not self.plan.is_past_limit:
+    def _explain(
+        self, history: History, parameters: np.ndarray, gradient_is_right: bool
+    ) -> Finding:
+        if not gradient_is_right and not self.plan.is_past_limit:
             twin = history["autograd"].optimum_gap if len(self.copies) > 1 else []
             return blame_gradient(history.epochs, history.optimum_gap, twin, history.diverged)
         if history.diverged:

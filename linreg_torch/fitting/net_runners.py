@@ -68,13 +68,11 @@ class CompiledNetRunner:
         self.widths = np.array([x.shape[1], *(layer.n_outputs for layer in model.layers)])
         sizes = (self.widths[1:] * (self.widths[:-1] + 1)).tolist()
         self.state = np.zeros((4, sum(sizes)), x.dtype)
-        for layer, flat in zip(
-            model.layers, torch.from_numpy(self.state[0]).split(sizes), strict=True
-        ):
+        flats = torch.from_numpy(self.state[0]).split(sizes)
+        for layer, flat in zip(model.layers, flats, strict=True):
             joint = flat.view(layer.n_outputs, -1)
-            for parameter, view in zip(
-                layer.parameters(), (joint[:, :-1], joint[:, -1]), strict=False
-            ):
+            weight_and_bias = joint[:, :-1], joint[:, -1]
+            for parameter, view in zip(layer.parameters(), weight_and_bias, strict=False):
                 parameter.data = view.copy_(parameter.data)
         bend: Any = model.activation
         self.kernel = compile_net_steps(type(loss), bend.__class__)

@@ -79,12 +79,14 @@ class Plateau:
     losses: list[float] = field(default_factory=list)
     kept_epoch: int = 0
     plateaus: int = 0
+    lowest: float = math.inf
     mark: float = math.inf  # the loss at the last real progress
     waited: int = 0
 
     def is_worth_keeping(self, loss: float) -> bool:
         """Take note of one more epoch."""
-        plan, is_best = self.plan, loss < min(self.losses, default=math.inf)
+        plan, is_best = self.plan, loss < self.lowest
+        self.lowest = min(self.lowest, loss)
         self.losses.append(loss)
         self.waited += 1
         if plan.has_fallen(self.mark, loss, plan.tolerance):

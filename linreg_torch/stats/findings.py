@@ -24,7 +24,7 @@ class Finding:
 
 
 def gradients_disagree(difference: float | None) -> Finding | None:
-    if difference is None or difference < BEYOND_ROUNDING:
+    if difference is None or not difference >= BEYOND_ROUNDING:  # NaN is overflow, not a slip
         return None
     message = (
         f"The hand-written gradient is wrong: in training it differed from autograd's by up to "
