@@ -50,8 +50,8 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
     for name in (table.require(name, "data.require") for name in options.require):
         if name not in outcomes:
             outcomes[name] = features[name] if name in features else _column(table, name)
-    kept = _rows(table, outcomes, features, options.missing, notes)
-    gaps = {} if isinstance(kept, slice) else {n: is_missing(c) for n, c in features.items()}
+    gaps = {n: gap for n, c in (outcomes | features).items() if (gap := is_missing(c)).any()}
+    kept = _rows(table, outcomes, gaps, options.missing, notes)
     if weight is not None and not weight[kept].any():
         raise InputError(f"Every row has a weight of 0 in {options.weight!r}.")
     return Selection(
@@ -60,7 +60,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         None if weight is None else weight[kept],
         text_missing,
         list(dict.fromkeys(table.notes + notes)),
-        [name for name, gap in gaps.items() if gap.any() and not gap[kept].any()],
+        [name for name in features if name in gaps and not gaps[name][kept].any()],
         table.lines[kept],
     )
 
@@ -177,9 +177,8 @@ def _refuse_missing_codes(
 
 
 def _rows(
-    table: Table, outcomes: Columns, features: Columns, policy: str, notes: list[str]
+    table: Table, outcomes: Columns, gaps: dict[str, np.ndarray], policy: str, notes: list[str]
 ) -> np.ndarray | slice:
-    gaps = {n: gap for n, c in (outcomes | features).items() if (gap := is_missing(c)).any()}
     if not gaps:
         return slice(None)
     if policy == "error":

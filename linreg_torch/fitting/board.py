@@ -23,7 +23,6 @@ from linreg_torch.fitting.history import History
 
 SHORT_RUN_STEPS = 1000
 FEWEST_POINTS = 128
-BASELINE = "linear"  # the folder of the line that a net is compared with
 
 
 def is_logged(step: Any, total_steps: int | None) -> Any:

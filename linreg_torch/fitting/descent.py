@@ -78,7 +78,7 @@ class Descent:
         """How training went, and what each `auto` chose."""
         return outcome.facts(self.plan, str(self.device)) | {
             "lr_limit": self.plan.lr_limit,
-            "optimum_gap": next(reversed(outcome.history.optimum_gap), None),
+            "optimum_gap": outcome.history.optimum_gap[-1],
             "safe_lr_estimate": self.plan.safe_lr,
             "compiled": isinstance(self.runners[0], CompiledRunner),
             "gradient_fn": self.own

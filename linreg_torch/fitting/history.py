@@ -5,8 +5,7 @@ from typing import Any
 
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
-from linreg_torch.solvers.net_plan import NetPlan
-from linreg_torch.solvers.plan import Plan
+from linreg_torch.solvers.plan import CommonPlan
 from linreg_torch.stats.baseline import Verdict
 from linreg_torch.stats.findings import Finding
 
@@ -68,7 +67,7 @@ class Outcome:
     def findings(self) -> list[Finding]:
         return [finding for finding in (self.wrong_gradient, self.shortfall) if finding]
 
-    def facts(self, plan: Plan | NetPlan, device: str) -> dict[str, Any]:
+    def facts(self, plan: CommonPlan, device: str) -> dict[str, Any]:
         """What every descent reports. A line's own figures stand as None."""
         return {
             "solver": "descent",

@@ -33,8 +33,7 @@ class Monitor:
         if self.board is None:
             return []
         plan, steps = self.plan, np.arange(1, self.plan.steps_per_epoch + 1)
-        total = None if plan.goal else plan.epochs * len(steps)
-        return steps[is_logged(epoch * len(steps) + steps, total)].tolist()
+        return steps[is_logged(epoch * len(steps) + steps, plan.total_steps)].tolist()
 
     def log_start(self, copies: list[str], parameters: np.ndarray) -> None:
         if self.board:

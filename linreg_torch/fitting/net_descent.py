@@ -13,7 +13,7 @@ from linreg_torch.data.loader import Batches, as_tensors
 from linreg_torch.data.rows import Rows
 from linreg_torch.data.shuffle import INIT_STREAM
 from linreg_torch.devices import choose_device
-from linreg_torch.fitting.board import BASELINE, Board
+from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
@@ -24,7 +24,13 @@ from linreg_torch.network import MLP
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.net_plan import make_net_plan
-from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions, copy_names
+from linreg_torch.solvers.options import (
+    BASELINE,
+    DescentOptions,
+    MachineOptions,
+    ModelOptions,
+    copy_names,
+)
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import judge
 from linreg_torch.stats.findings import gradients_disagree
@@ -64,8 +70,7 @@ class NetDescent:
     ) -> Outcome:
         plan, plateau, history = self.plan, self.plateau, History.of(self.copies)
         models, loss_unit = self.runner.models, float(np.mean(plan.coordinates.y_scale**2))
-        total_steps = None if plan.stops_early else plan.epochs * plan.steps_per_epoch
-        log = ModuleLog(board, models, total_steps) if board else None
+        log = ModuleLog(board, models, plan.total_steps) if board else None
         loss = LOSSES[self.problem.loss]
         recorder = Recorder(models, loss, self.validation, history, log, loss_unit)
         module, training_rows = models[self.copies[0]], self._in_parts(self.batches.tensors)

@@ -11,13 +11,11 @@ from linreg_torch.data.loader import Batches
 from linreg_torch.data.shuffle import epoch_order
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.module_epochs import Recorder, plain_epoch
-from linreg_torch.fitting.runners import compiled_or_none, kernel_rule
-from linreg_torch.gradients import autograd_backward
+from linreg_torch.fitting.runners import compiled_or_none, kernel_rule, make_learners
 from linreg_torch.losses import Loss
 from linreg_torch.network import ACTIVATIONS, MLP, backpropagate
 from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.options import copy_names
-from linreg_torch.training import Learner, make_optimizer
 
 STEPS_TO_REPAY_COMPILING, TYPICAL_AUTO_EPOCHS = 500, 50
 MOST_COMPILED_PRODUCTS = 2 * 10**7  # in a step; a larger one spends all its time in the BLAS
@@ -26,16 +24,9 @@ MOST_COMPILED_TANHS = 8192  # in a batch; torch takes many at once, and numba on
 
 class PlainNetRunner:
     def __init__(self, plan: NetPlan, start: MLP, batches: Batches) -> None:
-        self.batches, decay = batches, plan.options.weight_decay
+        self.batches = batches
         self.models = {name: copy.deepcopy(start) for name in copy_names(plan.options.gradients)}
-        self.learners = [
-            Learner(
-                model,
-                make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, decay),
-                backpropagate if name == "manual" else autograd_backward,
-            )
-            for name, model in self.models.items()
-        ]
+        self.learners = make_learners(plan, self.models, backpropagate)
 
     def epoch(self, epoch: int, rates: np.ndarray, recorder: Recorder) -> None:
         next_rate = self._rate_setter(rates)

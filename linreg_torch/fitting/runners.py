@@ -2,12 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from linreg_torch.checking.difference import flat_gradient, gradient_difference
 from linreg_torch.data.loader import Batches, as_tensors
@@ -19,9 +19,8 @@ from linreg_torch.gradients import (
 )
 from linreg_torch.losses import LOSSES
 from linreg_torch.model import LinearRegression
-from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.options import copy_names
-from linreg_torch.solvers.plan import Plan
+from linreg_torch.solvers.plan import CommonPlan, Plan
 from linreg_torch.training import Learner, make_optimizer, train_epoch
 
 if TYPE_CHECKING:
@@ -61,14 +60,7 @@ class PlainRunner:
         self.compare = plan.options.gradients == "both"
         self.gradient_difference: float | None = None
         self.models = {name: _starting_model(plan, tensors[0]) for name in names}
-        self.learners = [
-            Learner(
-                model,
-                make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, plan.weight_decay),
-                by_hand if name == "manual" else autograd_backward,
-            )
-            for name, model in self.models.items()
-        ]
+        self.learners = make_learners(plan, self.models, by_hand)
 
     @torch.enable_grad()
     def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
@@ -133,6 +125,19 @@ def make_runners(plan: Plan, device: torch.device, by_hand: Backward) -> list[Ru
     return [PlainRunner(plan, names, device, by_hand)]
 
 
+def make_learners(
+    plan: CommonPlan, models: Mapping[str, nn.Module], by_hand: Backward
+) -> list[Learner]:
+    return [
+        Learner(
+            model,
+            make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, plan.weight_decay),
+            by_hand if name == "manual" else autograd_backward,
+        )
+        for name, model in models.items()
+    ]
+
+
 def compiled_or_none(make: Callable[[], Compiled], automatic: bool) -> Compiled | None:
     """Learners edit the formulas, and may use torch in ways that numba does not know."""
     from numba.core.errors import NumbaError
@@ -147,7 +152,7 @@ def compiled_or_none(make: Callable[[], Compiled], automatic: bool) -> Compiled 
         return None
 
 
-def kernel_rule(plan: Plan | NetPlan, has_bias: bool, short_batch_share: float) -> "Rule":
+def kernel_rule(plan: CommonPlan, has_bias: bool, short_batch_share: float) -> "Rule":
     from linreg_torch.kernels.steps import OPTIMIZERS, Rule
 
     return Rule(
@@ -156,7 +161,7 @@ def kernel_rule(plan: Plan | NetPlan, has_bias: bool, short_batch_share: float) 
         has_bias=has_bias,
         optimizer=OPTIMIZERS.index(plan.optimizer),
         momentum=float(plan.momentum),
-        weight_decay=float(plan.options.weight_decay),
+        weight_decay=float(plan.weight_decay),
     )
 
 

@@ -66,7 +66,8 @@ class Job:
     def run(self, out: Path | bool, overwrite: bool = False, progress: bool = False) -> Run:
         config, dataset, problem = self.config, self.dataset, self.problem
         solver = choose_solver(config.train.solver, problem, config.model, config.train, config)
-        redundancy = redundant_columns(problem.optimum, problem.names)
+        is_net = bool(config.model.hidden)  # it has no coefficients to leave undetermined
+        redundancy = None if is_net else redundant_columns(problem.optimum, problem.names)
 
         files.check_free(out, overwrite)  # again, since reading may have taken long
         name = [Path(dataset.name).stem, dataset.target, solver.name]
@@ -76,7 +77,6 @@ class Job:
         ):
             with progress_bar(config.train.epochs, progress and solver.name != "exact") as on_epoch:
                 outcome = solver.run(board, on_epoch)
-            is_net = bool(config.model.hidden)  # it has no coefficients to leave undetermined
             run = Run(
                 config=config,
                 folder=folder,
@@ -84,7 +84,7 @@ class Job:
                 saved=outcome.model and self._saved(outcome.model),
                 history=outcome.history,
                 training=solver.facts(outcome),
-                findings=outcome.findings + ([redundancy] if redundancy and not is_net else []),
+                findings=outcome.findings + ([redundancy] if redundancy else []),
                 verdict=outcome.verdict,
                 baseline=self._saved(problem.optimum.line) if outcome.verdict else None,
             )

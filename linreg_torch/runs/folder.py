@@ -10,9 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from linreg_torch.errors import InputError
+from linreg_torch.solvers.options import BASELINE
 
 CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
-LOG_FOLDERS = ("manual", "autograd", "exact", "linear")
+LOG_FOLDERS = ("manual", "autograd", "exact", BASELINE)
 CONFIG_HEADING = "# The settings of a linreg run. `linreg train` on this file repeats it.\n"
 SWEEP = "sweep.json"
 _MARKS = {"run": (CONFIG, CONFIG_HEADING[:-1]), "sweep": (SWEEP, '{\n  "linreg_sweep": ')}

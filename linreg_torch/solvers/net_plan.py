@@ -9,7 +9,12 @@ import numpy as np
 from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.options import DescentOptions, ModelOptions
-from linreg_torch.solvers.plan import SMALLEST_AUTO_BATCH, given_batch_size, scheduled_share
+from linreg_torch.solvers.plan import (
+    SMALLEST_AUTO_BATCH,
+    CommonPlan,
+    given_batch_size,
+    scheduled_share,
+)
 from linreg_torch.solvers.problem import Problem
 
 MOST_LAYERS, MOST_WEIGHTS, MOST_BATCH_VALUES = 100, 50_000_000, 1_000_000_000
@@ -19,30 +24,13 @@ ADAM_RATES = (0.003, 0.01)  # for the smallest automatic batch and for the large
 SGD_RATE, MOMENTUM_GAIN = 0.05, 3
 USUAL_WIDTH = 64  # a wider layer sums more changes at once, so each must be smaller
 AUTO_TOLERANCE = 2e-3
-LOSS_FLOOR = (
-    0.02  # of the target's variance; a loss on its way to 0 falls by a steady share for ever
-)
+LOSS_FLOOR = 0.02  # of the target's variance, or a loss on its way to 0 would never stall
 
 
 @dataclass(frozen=True)
-class NetPlan:
-    options: DescentOptions  # as they were given
-    coordinates: Coordinates
+class NetPlan(CommonPlan):
     n_weights: int
-    optimizer: str
-    momentum: float  # 0 unless the optimizer is momentum
-    init: str
-    lr: float
-    schedule: str
-    batch_size: int
-    steps_per_epoch: int
-    epochs: int  # the most that may run
-    tolerance: float  # the share by which the loss must fall to count as progress
     loss_floor: float
-
-    @property
-    def stops_early(self) -> bool:
-        return self.options.epochs == "auto"
 
     def has_fallen(self, before: float, after: float, share: float) -> bool:
         return before - after > share * max(after, self.loss_floor)
@@ -76,6 +64,7 @@ def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions
     return NetPlan(
         options=options,
         coordinates=coordinates,
+        row_count=count,
         n_weights=n_weights,
         optimizer=optimizer,
         momentum=momentum,
@@ -83,8 +72,6 @@ def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions
         lr=auto_rate if options.lr == "auto" else options.lr,
         schedule=schedule,
         batch_size=batch_size,
-        steps_per_epoch=-(-count // batch_size),
-        epochs=options.max_epochs if options.epochs == "auto" else options.epochs,
         tolerance=AUTO_TOLERANCE if options.tolerance == "auto" else options.tolerance,
         loss_floor=LOSS_FLOOR * (problem.optimum.mean_only_loss or 1.0),
     )

@@ -21,6 +21,7 @@ from linreg_torch.settings import (
     setting,
 )
 
+BASELINE = "linear"  # logged beside a net's copies: the line that it is compared with
 FunctionInFile = Annotated[str, Field(pattern=r"^.+\.py:\w+$")]
 
 

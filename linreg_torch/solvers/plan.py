@@ -19,33 +19,53 @@ ADAM_STEP = 0.1  # of the size that a weight is expected to have
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Descent with nothing left to choose."""
+class CommonPlan:
+    """What descent settles on for a line and a net alike."""
 
     options: DescentOptions  # as they were given
-    curvature: Curvature
-    seed: int
+    coordinates: Coordinates
+    row_count: int
     optimizer: str
     momentum: float  # 0 unless the optimizer is momentum
-    weight_decay: float
     init: str
     lr: float
     schedule: str
-    holding_steps: float  # the inverse schedule holds the rate for this many steps,
-    halving_steps: float  # and has halved it this many steps later
     batch_size: int
-    short_batch_share: float
-    epochs: int  # the most that may run
-    goal: float | None  # the gap at which to stop early
-    tolerance: float  # the gap that counts as converged
+    tolerance: float  # a line's gap that counts as converged, or a net's fall that is progress
 
     @property
-    def coordinates(self) -> Coordinates:
-        return self.curvature.coordinates
+    def weight_decay(self) -> float:
+        return self.options.weight_decay
+
+    @property
+    def stops_early(self) -> bool:
+        return self.options.epochs == "auto"
+
+    @property
+    def epochs(self) -> int:
+        """The most that may run."""
+        return self.options.max_epochs if self.options.epochs == "auto" else self.options.epochs
 
     @property
     def steps_per_epoch(self) -> int:
-        return -(-self.curvature.problem.train.count // self.batch_size)
+        return -(-self.row_count // self.batch_size)
+
+    @property
+    def total_steps(self) -> int | None:
+        """None if that is not known in advance."""
+        return None if self.stops_early else self.epochs * self.steps_per_epoch
+
+
+@dataclass(frozen=True)
+class Plan(CommonPlan):
+    """Descent on a line, with nothing left to choose."""
+
+    curvature: Curvature
+    seed: int
+    holding_steps: float  # the inverse schedule holds the rate for this many steps,
+    halving_steps: float  # and has halved it this many steps later
+    short_batch_share: float
+    goal: float | None  # the gap at which to stop early
 
     @property
     def adaptive(self) -> bool:
@@ -112,11 +132,12 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
         goal = tolerance = options.tolerance
     return Plan(
         options=options,
+        coordinates=curvature.coordinates,
+        row_count=count,
         curvature=curvature,
         seed=machine.seed,
         optimizer=optimizer,
         momentum=momentum,
-        weight_decay=options.weight_decay,
         init="zeros" if options.init == "auto" else options.init,
         lr=lr,
         schedule=schedule,
@@ -124,7 +145,6 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
         halving_steps=halving_steps,
         batch_size=batch_size,
         short_batch_share=short_batch_share,
-        epochs=options.max_epochs if options.epochs == "auto" else options.epochs,
         goal=goal if options.epochs == "auto" else None,
         tolerance=tolerance,
     )
