@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from linreg_torch.losses import Loss, error_of, mean_loss, weighted
 from linreg_torch.model import LinearRegression
+from linreg_torch.penalties import Penalty
 
 Backward = Callable[..., Tensor]
 
@@ -38,3 +39,13 @@ def linear_gradient(line: LinearRegression, slope: Tensor, x: Tensor) -> None:
         line.weight.grad = slope.T @ x  # (k, d)  a prediction moves by x per unit of weight
     if line.bias is not None and line.bias.requires_grad:
         line.bias.grad = slope.sum(0)  # (k,)  and by 1 per unit of bias
+
+
+# An L2 penalty is smooth, so its gradient is added to the loss's. For L1, see proximal.py.
+def autograd_l2(model: LinearRegression, penalty: Penalty) -> None:
+    penalty.l2_value(model.weight).sum().backward()
+
+
+@torch.no_grad()
+def manual_l2(model: LinearRegression, penalty: Penalty) -> None:
+    model.weight.grad += penalty.l2_slope(model.weight)

@@ -1,11 +1,14 @@
 """How wrong a prediction is. A loss acts on each error alone and knows nothing of `x`."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from __future__ import annotations
 
-from torch import Tensor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 from linreg_torch.errors import InputError
+
+if TYPE_CHECKING:  # the exact solvers call these formulas on NumPy arrays, and never load torch
+    from torch import Tensor
 
 
 class Loss(Protocol):
@@ -27,7 +30,45 @@ class MSE:
         return 2 * error
 
 
-LOSSES: dict[str, Loss] = {"mse": MSE()}
+@dataclass(frozen=True)
+class MAE:
+    """The absolute error. Every row pulls equally hard, so the line aims at the median."""
+
+    def value(self, error: Tensor) -> Tensor:
+        return abs(error)
+
+    def slope(self, error: Tensor) -> Tensor:
+        return error.sign()
+
+
+@dataclass(frozen=True)
+class Huber:
+    """Squared within delta of the target and linear beyond, so outliers pull less."""
+
+    delta: float = 1.0
+
+    def value(self, error: Tensor) -> Tensor:
+        inner = error.clip(-self.delta, self.delta)
+        return inner * (2 * error - inner)
+
+    def slope(self, error: Tensor) -> Tensor:
+        return 2 * error.clip(-self.delta, self.delta)
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """MAE, tilted so that the share `quantile` of the targets ends up below the line."""
+
+    quantile: float = 0.5
+
+    def value(self, error: Tensor) -> Tensor:
+        return abs(error) + (1 - 2 * self.quantile) * error
+
+    def slope(self, error: Tensor) -> Tensor:
+        return error.sign() + (1 - 2 * self.quantile)
+
+
+LOSSES: dict[str, Loss] = {"mse": MSE(), "mae": MAE(), "huber": Huber(), "quantile": Quantile()}
 
 
 def error_of(prediction: Tensor, y: Tensor) -> Tensor:

@@ -2,27 +2,23 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
-
-@dataclass(frozen=True)
-class Metrics:
-    mse: float
-    rmse: float
-    mae: float
-    r2: float | None  # None where the target does not vary
+from linreg_torch.losses import Quantile
 
 
 def score(
-    blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]], centred: bool = True
-) -> Metrics | None:
+    blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]],
+    centred: bool = True,
+    quantile: float | None = None,
+) -> dict[str, float | None] | None:
     """Score blocks of (prediction, target, row weight). None if no row has any weight.
 
-    R2 compares with predicting the mean of these rows, or with predicting 0 if not `centred`.
+    R2 compares with predicting the mean of these rows, or with predicting 0 if not `centred`. It
+    is None where the target does not vary. A `quantile` adds its loss.
     """
-    total = squares = absolutes = mean = spread = 0.0
+    total = squares = absolutes = pinball = mean = spread = 0.0
     origin = None
     for prediction, y, weight in blocks:
         weight = np.ones(len(y)) if weight is None else weight
@@ -32,6 +28,7 @@ def score(
         error = prediction - y
         squares += float(weight @ error**2)
         absolutes += float(weight @ np.abs(error))
+        pinball += float(weight @ Quantile(quantile).value(error)) if quantile else 0
 
         # Sums of y^2 would cancel under a large offset, so spreads are merged about their means.
         origin = float(y[weight.argmax()]) if origin is None else origin
@@ -46,4 +43,6 @@ def score(
         return None
     baseline = spread if centred else spread + total * (origin + mean) ** 2
     r2 = 1 - squares / baseline if baseline > 0 else None
-    return Metrics(squares / total, math.sqrt(squares / total), absolutes / total, r2)
+    mse, mae = squares / total, absolutes / total
+    scores = {"mse": mse, "rmse": math.sqrt(mse), "mae": mae, "r2": r2}
+    return scores | ({"quantile_loss": pinball / total} if quantile else {})

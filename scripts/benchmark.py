@@ -1,172 +1,27 @@
-"""Time shuffled epochs of DescentRegressor beside the stock PyTorch loop and JAX.
+"""Time the exact solvers and shuffled epochs beside their peers, and compare the answers.
 
-Every contender fits the same float32 rows by SGD from zero, at the same rate and batch size. Ours
-is timed through a whole `fit`, with its checks, set-up and shuffles. JAX is given its rows on the
-device and its shuffles ready made. Needs the `peers` extra for JAX.
+The exit status is 1 if any row misses its required ratio or gives another answer.
 """
 
 import argparse
-import importlib.util
-import statistics
 import sys
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-import torch
-from rich.console import Console
-from rich.table import Table
-from torch.utils.data import DataLoader, TensorDataset
-
-from linreg_torch.sklearn import DescentRegressor
-
-LR = 0.01
-SHORTEST_TURN = 0.5  # seconds; quick fits repeat, so that one hiccup does not set their median
-SAME_ANSWER = 0.02  # each draws its own batches, so final losses agree only up to batch noise
-
-Fit = Callable[[], tuple[np.ndarray, float]]  # returns the weights and the bias
-
-
-@dataclass(frozen=True)
-class Job:
-    rows: int
-    columns: int
-    batch_size: int
-    required: dict[tuple[str, str], float]  # least speed-up of (ours, over this peer)
-
-
-def _job(rows: int, columns: int, batch: int, stock: float, jax: float, autograd: float) -> Job:
-    required = {("manual", "stock"): stock, ("manual", "jax"): jax, ("autograd", "stock"): autograd}
-    return Job(rows, columns, batch, required)
-
-
-JOBS = [
-    _job(100_000, 20, 32, stock=200, jax=2, autograd=1.5),
-    _job(200_000, 100, 256, stock=60, jax=1, autograd=4),
-    _job(1_000_000, 100, 4096, stock=80, jax=1, autograd=30),
-]
-
-
-def ours(x: np.ndarray, y: np.ndarray, batch: int, epochs: int, device: str, gradients: str) -> Fit:
-    def fit() -> tuple[np.ndarray, float]:
-        model = DescentRegressor(
-            gradients=gradients,
-            lr=LR,
-            batch_size=batch,
-            epochs=epochs,
-            scaling="none",
-            device=device,
-        ).fit(x, y)
-        return model.coef_, float(model.intercept_)
-
-    return fit
-
-
-def stock(x: np.ndarray, y: np.ndarray, batch: int, epochs: int, device: str) -> Fit:
-    def fit() -> tuple[np.ndarray, float]:
-        rows = TensorDataset(torch.from_numpy(x), torch.from_numpy(y)[:, None])
-        loader = DataLoader(rows, batch, shuffle=True)
-        model = torch.nn.Linear(x.shape[1], 1, device=device)
-        for parameter in model.parameters():
-            torch.nn.init.zeros_(parameter)
-        optimizer, mse = torch.optim.SGD(model.parameters(), LR), torch.nn.MSELoss()
-        for _ in range(epochs):
-            for features, targets in loader:
-                optimizer.zero_grad()
-                mse(model(features.to(device)), targets.to(device)).backward()
-                optimizer.step()
-        return model.weight.numpy(force=True)[0], model.bias.item()
-
-    return fit
-
-
-def jax_scan(x: np.ndarray, y: np.ndarray, batch: int, epochs: int) -> Fit:
-    import jax
-
-    @jax.jit
-    def epoch(line: Any, x: Any, y: Any, batches: Any) -> Any:
-        def step(line: Any, rows: Any) -> Any:
-            slope = jax.grad(lambda line: ((x[rows] @ line[0] + line[1] - y[rows]) ** 2).mean())
-            return jax.tree.map(lambda p, g: p - LR * g, line, slope(line)), None
-
-        return jax.lax.scan(step, line, batches)[0]
-
-    random, whole = np.random.default_rng(0), len(x) // batch * batch
-    orders = [random.permutation(len(x))[:whole].reshape(-1, batch) for _ in range(epochs)]
-    features, targets, orders = jax.device_put((x, y, orders))
-
-    def fit() -> tuple[np.ndarray, float]:
-        line = (jax.numpy.zeros(x.shape[1]), jax.numpy.zeros(()))
-        for order in orders:
-            line = epoch(line, features, targets, order)
-        return np.asarray(line[0]), float(line[1])
-
-    return fit
-
-
-def measure(job: Job, epochs: int, repeats: int, device: str) -> dict[str, tuple[float, float]]:
-    """Each contender's median seconds per epoch, and its final training loss."""
-    random = np.random.default_rng(0)
-    x = random.standard_normal((job.rows, job.columns), np.float32)
-    y = x @ random.standard_normal(job.columns, np.float32) + 1
-    y += random.standard_normal(job.rows, np.float32)
-    task = (x, y, job.batch_size, epochs)
-    fits = {name: ours(*task, device, name) for name in ("manual", "autograd")}
-    if device == "cpu" and importlib.util.find_spec("jax"):
-        fits["jax"] = jax_scan(*task)
-    for fit in fits.values():
-        fit()  # imports and compiles
-    fits["stock"] = stock(*task, device)
-    return {
-        name: (seconds / epochs, float(np.mean((x @ weights.astype(x.dtype) + bias - y) ** 2)))
-        for name, (seconds, (weights, bias)) in take_turns(fits, repeats).items()
-    }
-
-
-def take_turns(fits: dict[str, Callable[[], Any]], repeats: int) -> dict[str, tuple[float, Any]]:
-    """Each fit's median seconds and its result. Turns spread any drift of the machine over all."""
-    seconds: dict[str, list[float]] = {name: [] for name in fits}
-    results = {}
-    for _ in range(repeats):
-        for name, fit in fits.items():
-            time.sleep(0.3)  # lets the last contender's threads go idle
-            turn_ends = time.perf_counter() + SHORTEST_TURN
-            while (start := time.perf_counter()) < turn_ends:
-                results[name] = fit()
-                seconds[name].append(time.perf_counter() - start)
-    return {name: (statistics.median(seconds[name]), results[name]) for name in fits}
+import benchmark_epochs
+import benchmark_solvers
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["solvers", "epochs"])
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--device", default="cpu", help="for the epochs")
     parser.add_argument("--shrink", type=int, default=1, help="divide the rows by this")
-    arguments = parser.parse_args()
-
-    table = Table("job", "ours", "ms/epoch", "peer", "ms/epoch", "ratio", "required", "losses", "")
-    failures = 0
-    for job in JOBS:
-        job = Job(job.rows // arguments.shrink, job.columns, job.batch_size, job.required)
-        results = measure(job, arguments.epochs, arguments.repeats, arguments.device)
-        for (name, peer), required in job.required.items():
-            if peer not in results:
-                print(f"{peer} was not run: it needs the peers extra and the CPU.", file=sys.stderr)
-                continue
-            (our_time, our_loss), (peer_time, peer_loss) = results[name], results[peer]
-            verdict = "ok" if peer_time / our_time >= required else "SLOW"
-            verdict = verdict if abs(our_loss / peer_loss - 1) <= SAME_ANSWER else "DIFFERS"
-            failures += verdict != "ok"
-            table.add_row(
-                f"{job.rows:,} x {job.columns}, batch {job.batch_size}",
-                *(name, f"{1000 * our_time:,.1f}", peer, f"{1000 * peer_time:,.1f}"),
-                *(f"{peer_time / our_time:.1f}", f"{required:g}"),
-                *(f"{our_loss:.4f} {peer_loss:.4f}", verdict),
-            )
-    Console(width=130).print(table)
+    given, failures = parser.parse_args(), 0
+    if given.only != "epochs":
+        failures += benchmark_solvers.run(given.repeats, given.shrink)
+    if given.only != "solvers":
+        failures += benchmark_epochs.run(given.epochs, given.repeats, given.device, given.shrink)
     return 1 if failures else 0
 
 

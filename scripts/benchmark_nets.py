@@ -13,10 +13,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from benchmark import take_turns
 from rich.console import Console
 from rich.table import Table
 from sklearn.neural_network import MLPRegressor
+from timing import take_turns
 
 from linreg_torch.sklearn import DescentRegressor
 

@@ -9,6 +9,7 @@ from linreg_torch.devices import choose_device
 from linreg_torch.fitting import descent
 from linreg_torch.fitting.runners import PlainRunner
 from linreg_torch.gradients import manual_backward
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
 from linreg_torch.solvers.plan import make_plan
 from linreg_torch.solvers.problem import Problem
@@ -65,7 +66,7 @@ def test_nothing_is_read_back_from_the_device_inside_an_epoch():
     random = np.random.default_rng(0)
     rows = Rows.of(random.normal(size=(70, 3)), random.normal(size=70), random.uniform(size=70))
     options = DescentOptions(batch_size=16, optimizer="momentum")
-    plan = make_plan(Problem(rows, list("abc")), options, MachineOptions())
+    plan = make_plan(Objective(Problem(rows, list("abc"))), options, MachineOptions())
     runner = PlainRunner(plan, ["manual", "autograd"], torch.device("meta"), manual_backward)
     steps = []
     for learner in runner.learners:
@@ -115,5 +116,5 @@ def test_auto_wants_a_gpu_only_for_large_tables_in_large_batches(
     )
     problem = Problem(Rows.of(np.zeros((rows, 100), np.float32), np.zeros(rows)), [])
     options = DescentOptions(scaling="none", lr=0.1, batch_size=batch_size)
-    descent.Descent(problem, options, MachineOptions())
+    descent.Descent(Objective(problem), options, MachineOptions())
     assert asked == [wanted]

@@ -85,7 +85,7 @@ def test_divergence_raises_though_every_setting_was_given(rows, lr, epochs):
 def test_stopping_short_warns_and_a_bad_argument_is_named(rows):
     with pytest.warns(ConvergenceWarning, match="too few steps"):
         DescentRegressor(max_epochs=1).fit(*rows)
-    with pytest.raises(InputError, match="fit_intercept is 'maybe'. It must be true or false"):
+    with pytest.raises(InputError, match="fit_intercept='maybe' .* must be True or False"):
         DescentRegressor(fit_intercept="maybe").fit(*rows)
 
 

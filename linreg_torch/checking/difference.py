@@ -14,6 +14,8 @@ def gradient_difference(
     x: Tensor,
     y: Tensor,
     row_weight: Tensor | None = None,
+    *,
+    by_autograd: Backward = autograd_backward,
 ) -> Tensor:
     """How far a hand-written gradient is from autograd's at the model's present weights.
 
@@ -21,7 +23,7 @@ def gradient_difference(
     difference is measured against the size of the terms, not against their sum.
     """
     gradients = []
-    for backward in (by_hand, autograd_backward):
+    for backward in (by_hand, by_autograd):
         model.zero_grad()
         backward(model, loss, x, y, row_weight)
         gradients.append(flat_gradient(model))
@@ -29,7 +31,8 @@ def gradient_difference(
     with torch.no_grad():
         # An error that is mere rounding of y depends on the order of the sums, so it is floored.
         floor = as_columns(y).abs() * torch.finfo(y.dtype).eps ** 0.5
-        error = error_of(model(x), y).abs().maximum(floor)
+        error = error_of(model(x), y)
+        error = error.abs().maximum(floor).copysign(error)
         slope = weighted(loss.slope(error), row_weight).abs() / error.numel()
         size = torch.cat([(slope.T @ x.abs()).flatten(), slope.sum(0), autograd.abs()]).max()
     return (manual - autograd).abs().max() / size.clamp(min=torch.finfo(x.dtype).tiny)

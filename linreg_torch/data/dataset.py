@@ -1,28 +1,45 @@
 """A table made ready to fit: selected, split, and encoded one block at a time."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from linreg_torch.data.basis import Basis
 from linreg_torch.data.encoding import Columns, learn_encoder, take
-from linreg_torch.data.options import DataOptions, SplitOptions
-from linreg_torch.data.rows import Block, Rows, block_slices
+from linreg_torch.data.features import NumberFeature
+from linreg_torch.data.options import DataOptions, SplitOptions, TermOptions
+from linreg_torch.data.rows import Block, Fold, Folds, Rows, block_slices, precision_of
 from linreg_torch.data.selection import select
 from linreg_torch.data.sources import Source
 from linreg_torch.data.split import Split
+from linreg_torch.data.terms import expanded, logged_columns
 from linreg_torch.errors import InputError
+
+Places = str | list[range]  # a part's name, or places in the shuffled order
 
 
 class Dataset:
     def __init__(
-        self, source: Source, data: DataOptions, split: SplitOptions, seed: int, intercept: bool
+        self,
+        source: Source,
+        data: DataOptions,
+        split: SplitOptions,
+        terms: TermOptions,
+        seed: int,
+        intercept: bool,
+        centred: bool,
     ) -> None:
         table = source.table
         if not len(table):
             raise InputError(f"{table.source} has no rows.")
         self.name, self.target, self.truth = table.source, source.target, source.truth
         self.selection = select(table, source.target, data, intercept)
+        logged = logged_columns(table, self.selection, self.target, terms.log)
+        self.log_target, self.fold_count = self.target in logged, split.folds
+        self.intercept = intercept
         self.decimal_commas = "comma" in table.proved_decimal_marks
         used = len(self.selection.y)
         self.split = Split.of(used, split.validation, split.test, seed, split.shuffle)
@@ -30,22 +47,37 @@ class Dataset:
 
         self.width = len(self.selection.features)
         self.weight_unit = self._mean_training_weight()
-        self.encoder = learn_encoder(
-            self._weighted_training_columns(), self.selection.text_missing, intercept
-        )
-        self.width = len(self.encoder.terms)
+        columns, text_missing = self._weighted_training_columns(), self.selection.text_missing
+        plain = learn_encoder(columns, text_missing, intercept, logged)
+        self.encoder = expanded(plain, table, terms, centred)
+        self.basis, self.width = Basis(self.encoder), len(self.encoder.terms)
         single = {name for name, cells in table.columns.items() if cells.dtype == pl.Float32}
-        kinds = (np.float32 if term in single else np.float64 for term in self.encoder.terms)
-        self.precision = np.array([np.finfo(kind).eps for kind in kinds], float)
+        kinds = (np.float32 if name in single else np.float64 for name in self.selection.features)
+        self.precision = self.basis.precision([precision_of(kind) for kind in kinds])
 
-    def rows(self, part: str) -> Rows:
+    def uncentred(self) -> "Dataset":
+        """The same rows with plain powers and products, which are what a penalty acts on."""
+        other, features = copy.copy(self), self.encoder.features
+        plain = [replace(f, centre=0.0) if isinstance(f, NumberFeature) else f for f in features]
+        other.encoder = replace(self.encoder, features=plain)
+        other.basis = Basis(other.encoder)
+        return other
+
+    def rows(self, part: Places) -> Rows:
+        """As a solver sees them, which may be with the log of the target."""
+
         def blocks() -> Iterator[Block]:
             for columns, y, weight in self.columns(part):
+                y = np.log(y) if self.log_target else y
                 yield Block(self.encoder.encode(columns), y[:, None], weight)
 
-        return Rows(self.split.sizes[part], self.width, 1, blocks, self.precision)
+        return Rows(sum(map(len, self._spans(part))), self.width, 1, blocks, self.precision)
 
-    def columns(self, part: str) -> Iterator[tuple[Columns, np.ndarray, np.ndarray | None]]:
+    def folds(self) -> Folds:
+        folds = self.split.folds(self.fold_count)
+        return Folds([Fold(*map(self.rows, places)) for places in folds], is_partition=True)
+
+    def columns(self, part: Places) -> Iterator[tuple[Columns, np.ndarray, np.ndarray | None]]:
         """Blocks of one part's features, target and row weights."""
         chosen = self.selection
         for rows in self._members(part):
@@ -53,9 +85,12 @@ class Dataset:
                 weight = None if chosen.weight is None else chosen.weight[rows] / self.weight_unit
                 yield take(chosen.features, rows), y, weight
 
-    def _members(self, part: str) -> Iterator[np.ndarray | slice]:
-        spans = block_slices(len(self.selection.y), self.width)
-        return (self.split.members(part, span) for span in spans)
+    def _spans(self, part: Places) -> list[range]:
+        return [self.split.places(part)] if isinstance(part, str) else part
+
+    def _members(self, part: Places) -> Iterator[np.ndarray | slice]:
+        blocks, spans = block_slices(len(self.selection.y), self.width), self._spans(part)
+        return (self.split.placed_in(block, spans) for block in blocks)
 
     def _mean_training_weight(self) -> float:
         weight = self.selection.weight

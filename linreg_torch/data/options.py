@@ -26,6 +26,7 @@ from linreg_torch.settings import (
 
 Builtin = Literal["diabetes", "exam", "five_points", "house_size", "houses", "marks", "outlier"]
 SOURCES = ("path", "builtin", "synthetic")
+HIGHEST_DEGREE = 50
 _NAMES = "a list of column names"
 
 
@@ -82,7 +83,30 @@ class DataOptions(ReadOptions, _Sources):
 class SplitOptions(Settings):
     validation: Fraction | Auto = setting("auto", "a share of the rows, such as 0.1, or auto")
     test: Fraction | Auto = setting("auto", "a share of the rows, such as 0.2, or auto")
+    folds: Annotated[Count, Field(ge=2)] = setting(5, "a whole number, 2 or more")
     shuffle: Flag = setting(True, "true or false")
+
+
+def _pairs(given: Any) -> Any:
+    """`a:b,c:d`, `[a:b, c:d]` and `[[a, b], [c, d]]` mean the same. `[a, b]` is one pair."""
+    if isinstance(given, str) and (":" in given or "," in given):
+        given = given.split(",")
+    if not isinstance(given, list | tuple):
+        return given or False
+    if all(not isinstance(item, list | tuple | dict) and ":" not in str(item) for item in given):
+        given = [given] if given else []
+    given = [next(iter(item.items()), ()) if isinstance(item, dict) else item for item in given]
+    return [item.replace(":", ",") if isinstance(item, str) else item for item in given]
+
+
+class TermOptions(Settings):
+    degree: Annotated[Count, Field(le=HIGHEST_DEGREE)] = setting(
+        1, f"a whole number from 1 to {HIGHEST_DEGREE}"
+    )
+    interactions: Annotated[
+        Flag | list[Annotated[Texts, Field(min_length=2, max_length=2)]], BeforeValidator(_pairs)
+    ] = setting(False, "true, false, or pairs of columns such as TV:Radio,age:smoker")
+    log: Texts = setting([], _NAMES)
 
 
 def list_override(key: str, present: Sequence[object], more: object) -> str:

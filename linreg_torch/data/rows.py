@@ -1,16 +1,18 @@
 """Numeric rows as a re-iterable source of blocks: all that solvers and metrics see of the data."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 INTERCEPT = "(intercept)"  # its name wherever it stands among the terms
 
+TEXT_PRECISION = 5e-15  # spreadsheets save 15 digits, so a file is never exact beyond this
+
 # Neither is a power of two, at which columns would collide in the cache.
-CELLS_PER_BLOCK = 250_000  # 2 MB in float64, so that a block is still cached when it is reused
-FEWEST_BLOCK_ROWS = 2000  # wide blocks still have to repay the cost of merging their sums
+CELLS_PER_BLOCK = 400_000  # 3 MB in float64, so that a block is still cached when it is reused
+FEWEST_BLOCK_ROWS = 2500  # wide blocks still have to repay the cost of merging their sums
 
 
 class Block(NamedTuple):
@@ -24,6 +26,10 @@ class Block(NamedTuple):
 
     def take(self, rows: slice | np.ndarray) -> "Block":
         return Block(self.x[rows], self.y[rows], None if self.weight is None else self.weight[rows])
+
+    def counting(self) -> "Block":
+        """Without the rows of weight 0, which may hold anything."""
+        return self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,57 @@ class Rows:
         def blocks() -> Iterator[Block]:
             return map(whole.take, block_slices(count, n_features))
 
-        precision = np.full(n_features, np.finfo(x.dtype).eps, float)
+        precision = np.full(n_features, precision_of(x.dtype))
         return cls(count, n_features, whole.y.shape[1], blocks, precision, whole)
+
+    def subset(self, numbers: np.ndarray) -> "Rows":
+        """Some of the rows of an array, gathered a block at a time."""
+        whole = self.gathered()
+        is_span = (np.diff(numbers) == 1).all()
+        span = whole.take(slice(numbers[0], numbers[-1] + 1)) if is_span else None
+
+        def blocks() -> Iterator[Block]:
+            parts = block_slices(len(numbers), self.n_features)
+            return (span.take(part) if span else whole.take(numbers[part]) for part in parts)
+
+        return replace(self, count=len(numbers), blocks=blocks, whole=span)
+
+    def gathered(self) -> Block:
+        if self.whole:
+            return self.whole
+        x, y, weights = zip(*self.blocks(), strict=True)
+        weight = None if weights[0] is None else np.concatenate(weights)
+        return Block(np.concatenate(x), np.concatenate(y), weight)
+
+    @property
+    def is_wide(self) -> bool:
+        """The rows are then smaller than their summary would be."""
+        return self.count <= self.n_features
+
+    @property
+    def blur(self) -> np.ndarray:
+        """(d + k,): the share of its size by which rounding may have moved each of `[x y]`."""
+        return 2 * np.append(self.precision, np.full(self.n_outputs, TEXT_PRECISION))
+
+
+class Fold(NamedTuple):
+    train: Rows
+    held_out: Rows
+
+
+class Folds(NamedTuple):
+    members: list[Fold]
+    is_partition: bool  # each row is held out once, and trains in every other fold
+
+
+def precision_of(dtype: Any) -> float:
+    return max(float(np.finfo(dtype).eps), TEXT_PRECISION)
+
+
+def block_rows(width: int) -> int:
+    return max(FEWEST_BLOCK_ROWS, CELLS_PER_BLOCK // max(width, 1))
 
 
 def block_slices(count: int, width: int) -> Iterator[slice]:
-    size = max(FEWEST_BLOCK_ROWS, CELLS_PER_BLOCK // max(width, 1))
+    size = block_rows(width)
     return (slice(start, min(start + size, count)) for start in range(0, count, size))

@@ -1,6 +1,7 @@
 """Which rows train, which validate and which are kept for the test."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -39,10 +40,27 @@ class Split:
 
     def members(self, part: str, rows: slice) -> np.ndarray | slice:
         """Those of `rows` that belong to `part`."""
+        return self.placed_in(rows, [self.places(part)])
+
+    def places(self, part: str) -> range:
+        """Where `part` lies once the rows are shuffled."""
         sizes, index = list(self.sizes.values()), list(self.sizes).index(part)
-        count, first = sum(sizes), sum(sizes[:index])
-        if sizes[index] == count:
+        return range(sum(sizes[:index]), sum(sizes[: index + 1]))
+
+    def folds(self, count: int) -> list[tuple[list[range], list[range]]]:
+        """The places that each fold trains on, and those it holds out. A fold has a row or more."""
+        if (train := self.sizes["train"]) < 2:
+            raise InputError(
+                "Cross-validation needs more than 1 sample. Give the penalty as a number."
+            )
+        edges = [train * fold // min(count, train) for fold in range(min(count, train) + 1)]
+        return [([range(a), range(b, train)], [range(a, b)]) for a, b in pairwise(edges)]
+
+    def placed_in(self, rows: slice, spans: list[range]) -> np.ndarray | slice:
+        """Those of `rows` that the shuffle puts in one of `spans`."""
+        count = sum(self.sizes.values())
+        if sum(map(len, spans)) == count:
             return rows
         numbers = np.arange(rows.start, rows.stop)
         places = shuffled_places(numbers, count, self.seed) if self.shuffle else numbers
-        return numbers[(first <= places) & (places < first + sizes[index])]
+        return numbers[np.any([(s.start <= places) & (places < s.stop) for s in spans], axis=0)]

@@ -16,9 +16,9 @@ from linreg_torch.fitting.runners import CompiledRunner, Trace, make_runners
 from linreg_torch.fitting.stopping import Stopping
 from linreg_torch.gradients import manual_backward
 from linreg_torch.model import LinearRegression
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, copy_names
 from linreg_torch.solvers.plan import Plan, make_plan
-from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.convergence import blame_gradient, explain_divergence, explain_shortfall
 from linreg_torch.stats.findings import Finding, gradients_disagree
 
@@ -29,9 +29,11 @@ GPU_TABLE_CELLS, GPU_BATCH_CELLS = 10**7, 10**5
 class Descent:
     """Making one checks every setting, so a mistake shows before anything is written."""
 
-    def __init__(self, problem: Problem, options: DescentOptions, machine: MachineOptions) -> None:
-        self.problem = problem
-        self.plan = make_plan(problem, options, machine)
+    def __init__(
+        self, objective: Objective, options: DescentOptions, machine: MachineOptions
+    ) -> None:
+        self.objective, self.problem = objective, objective.problem
+        self.plan = make_plan(objective, options, machine)
         rows = self.plan.curvature.placed.x
         batch = rows[: self.plan.batch_size]
         large = rows.size >= GPU_TABLE_CELLS and batch.size >= GPU_BATCH_CELLS
@@ -49,6 +51,7 @@ class Descent:
         plan, history = self.plan, History.of(self.copies)
         # With nothing to choose, solving the problem would be wasted work.
         hand_set = plan.options.scaling == "none" and plan.options.lr != "auto" and not plan.goal
+        hand_set &= self.objective.cost.is_least_squares
         monitor = Monitor(plan, board, exact=self.problem.is_solved or not hand_set)
         parameters = plan.start()
         stopping = Stopping(plan, max(monitor.measure(p)[0] for p in (parameters, 0 * parameters)))
@@ -125,6 +128,10 @@ def _own_gradient(plan: Plan, dtype: str) -> OwnGradient | None:
     options, (x, y, weight) = plan.options, plan.curvature.placed
     if options.gradient_fn is None:
         return None
+    if (cost := plan.objective.cost).is_robust:
+        raise InputError(
+            f"train.gradient_fn is a gradient of the MSE, not of {cost.name}. Use model.loss=mse"
+        )
     if options.gradients == "autograd":
         raise InputError("train.gradient_fn would never be called. Use train.gradients=both")
     if options.compile is True:

@@ -186,8 +186,8 @@ def _learners(
 def _loss(loss: str | Loss) -> Loss:
     if isinstance(loss, str) and loss in LOSSES:
         return LOSSES[loss]
-    if isinstance(loss, nn.MSELoss) and loss.reduction == "mean":
-        return LOSSES["mse"]
+    if isinstance(loss, nn.MSELoss | nn.L1Loss) and loss.reduction == "mean":
+        return LOSSES["mse" if isinstance(loss, nn.MSELoss) else "mae"]
     if isinstance(loss, str) or not hasattr(loss, "value"):
         raise InputError(
             f"loss is {loss!r}. It must be one of {list(LOSSES)}, or an object with the methods "

@@ -1,8 +1,9 @@
 """Measure descent's weights in the data's own units, and record what is seen."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from linreg_torch.fitting.runners import Trace
 from linreg_torch.solvers.plan import Plan
 
 SAMPLE_ROWS = 2048
+MOST_CELLS_PER_POINT = 100_000  # no summary gives a robust loss, so each point visits every row
 MOST_CHARTED_WEIGHTS = 12  # a larger model also gets a histogram
 
 
@@ -21,18 +23,26 @@ class Monitor:
     plan: Plan
     board: Board | None
     exact: bool  # if not, the loss comes from a sample of the rows, and there is no gap
+    measured: dict[bytes, Any] = field(default_factory=dict)  # each copy's latest, for the board
 
     def measure(self, parameters: np.ndarray) -> tuple[float, float | None, float | None]:
         """The training loss, validation loss and optimum gap, each over all its rows."""
         if not self.exact:
             return self._sample_loss(parameters), None, None
-        return self.plan.curvature.problem.measure(self.plan.coordinates.line(parameters))
+        key = parameters.tobytes()
+        if key not in self.measured:
+            line = self.plan.coordinates.line(parameters)
+            self.measured = dict(list(self.measured.items())[-1:])
+            self.measured[key] = self.plan.objective.measure(line)
+        return self.measured[key]
 
     def logged_steps(self, epoch: int) -> list[int]:
         """The steps of `epoch` that are due on the board, counted from 1."""
         if self.board is None:
             return []
         plan, steps = self.plan, np.arange(1, self.plan.steps_per_epoch + 1)
+        if plan.objective.cost.is_robust and plan.curvature.placed.x.size > MOST_CELLS_PER_POINT:
+            return [len(steps)]
         return steps[is_logged(epoch * len(steps) + steps, plan.total_steps)].tolist()
 
     def log_start(self, copies: list[str], parameters: np.ndarray) -> None:
@@ -60,9 +70,10 @@ class Monitor:
 
     def _values(self, parameters: np.ndarray) -> dict[str, float | None]:
         line = self.plan.coordinates.line(parameters)
-        train, validation, gap = self.plan.curvature.problem.measure(line)
+        train, validation, gap = self.measure(parameters)
         values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
-        weights = np.append(line.intercept[0], line.coefficients[0])
+        weights, plain = np.append(*(part[0] for part in line)), self.plan.curvature.problem.plain
+        weights = np.roll(plain(weights) if plain else weights, 1)
         return values | {tag: weights[column] for column, tag in self._weight_tags.items()}
 
     @cached_property

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,14 @@ from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.net_runners import CompiledNetRunner, make_net_runner
+from linreg_torch.fitting.runners import loss_on_device
 from linreg_torch.fitting.stopping import Plateau, blew_up
-from linreg_torch.losses import LOSSES, Loss, error_of, mean_loss, weighted
+from linreg_torch.losses import Loss, error_of, mean_loss, weighted
 from linreg_torch.network import MLP
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.net_plan import make_net_plan
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import (
     BASELINE,
     DescentOptions,
@@ -31,7 +34,6 @@ from linreg_torch.solvers.options import (
     ModelOptions,
     copy_names,
 )
-from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import judge
 from linreg_torch.stats.findings import gradients_disagree
 from linreg_torch.stats.net_convergence import explain_net_divergence, explain_net_shortfall
@@ -47,21 +49,22 @@ class NetDescent:
 
     def __init__(
         self,
-        problem: Problem,
+        objective: Objective,
         model: ModelOptions,
         options: DescentOptions,
         machine: MachineOptions,
     ) -> None:
-        self.problem, self.model, self.machine = problem, model, machine
-        self.plan = plan = make_net_plan(problem, model, options)
+        self.objective, self.model, self.machine = objective, model, machine
+        self.problem = problem = objective.problem
+        self.plan = plan = make_net_plan(objective, model, options)
         worth_a_gpu = plan.n_weights * plan.batch_size >= GPU_STEP_PRODUCTS
         self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
         self.name, self.copies = f"net-{plan.optimizer}", copy_names(options.gradients)
         self.folders = [*self.copies, BASELINE]
         self.batches = Batches(self._placed(problem.train), plan.batch_size, machine.seed)
-        held_out = problem.validation if problem.validation_summary else None
+        held_out = problem.validation if problem.held_out else None
         self.validation = self._in_parts(self._placed(held_out)) if held_out else None
-        self.runner = make_net_runner(plan, self._start(), self.batches, LOSSES[problem.loss])
+        self.runner = make_net_runner(plan, self._start(), self.batches)
         self.plateau = Plateau(plan)
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
@@ -69,14 +72,16 @@ class NetDescent:
         self, board: Board | None = None, on_epoch: Callable[[History], None] | None = None
     ) -> Outcome:
         plan, plateau, history = self.plan, self.plateau, History.of(self.copies)
-        models, loss_unit = self.runner.models, float(np.mean(plan.coordinates.y_scale**2))
+        models, power = self.runner.models, self.objective.cost.power
+        loss_unit = float(np.mean(plan.coordinates.y_scale**power))
         log = ModuleLog(board, models, plan.total_steps) if board else None
-        loss = LOSSES[self.problem.loss]
+        loss = loss_on_device(plan, self.batches.tensors[0])
         recorder = Recorder(models, loss, self.validation, history, log, loss_unit)
         module, training_rows = models[self.copies[0]], self._in_parts(self.batches.tensors)
+        _, y, *weight = self.batches.tensors
         start_loss = max(
             recorder.evaluate(module, [next(training_rows())]),
-            loss_unit * mean_loss(loss, *self.batches.tensors[1:]).item(),  # of predicting 0
+            loss_unit * mean_loss(loss, -y, *weight).item(),  # of predicting 0
         )
 
         kept = module.state_dict()
@@ -105,9 +110,9 @@ class NetDescent:
             )
         net = self._in_data_units(module)
         shortfall = explain_net_shortfall(
-            plan, self.problem, loss, plateau.losses, plateau.has_settled
+            plan, self.objective, loss, plateau.losses, plateau.has_settled
         )
-        verdict = judge(self.problem, net, plan.coordinates.y_scale)
+        verdict = judge(self.objective, net, plan.coordinates.y_scale)
         return Outcome(net, history, shortfall, disagreement, verdict)
 
     def facts(self, outcome: Outcome) -> dict[str, Any]:
@@ -150,9 +155,13 @@ class NetDescent:
         layers = self.plan.coordinates.unscaled([Line.of(layer) for layer in module.layers])
         return Net(layers, self.model.activation)
 
+    @cached_property
+    def _baseline_measures(self) -> tuple[float, float | None, float]:
+        return self.objective.measure(self.objective.solution)
+
     def _log_baseline(self, board: Board, history: History) -> None:
         """Level curves, which the net's have to pass."""
-        train, validation, _ = self.problem.measure(self.problem.optimum.line)
+        train, validation, _ = self._baseline_measures
         step = history.epochs * self.plan.steps_per_epoch
         board.scalars(BASELINE, step, {"loss/train": train, "loss/validation": validation})
 

@@ -12,7 +12,6 @@ from linreg_torch.data.shuffle import epoch_order
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.module_epochs import Recorder, plain_epoch
 from linreg_torch.fitting.runners import compiled_or_none, kernel_rule, make_learners
-from linreg_torch.losses import Loss
 from linreg_torch.network import ACTIVATIONS, MLP, backpropagate
 from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.options import copy_names
@@ -48,13 +47,15 @@ class PlainNetRunner:
 class CompiledNetRunner:
     """The model's parameters are views of the kernel's memory, so it is scored like any other."""
 
-    def __init__(self, plan: NetPlan, start: MLP, batches: Batches, loss: Loss) -> None:
+    def __init__(self, plan: NetPlan, start: MLP, batches: Batches) -> None:
+        from linreg_torch.kernels.compiling import as_records
         from linreg_torch.kernels.net_steps import compile_net_steps
 
         model, has_bias = copy.deepcopy(start), start.layers[0].bias is not None
         self.models, self.seed = {"manual": model}, batches.seed
         x, y, *weight = (tensor.numpy() for tensor in batches.tensors)
-        self.rows = (x, y, weight[0] if weight else np.empty(0, x.dtype))
+        loss, weights = plan.coordinates.cost.loss, weight[0] if weight else np.empty(0, x.dtype)
+        self.rows = (x, y, weights, as_records(loss, y.shape[1], x.dtype))
         self.rule = kernel_rule(plan, has_bias, short_batch_share=1.0)
         self.widths = np.array([x.shape[1], *(layer.n_outputs for layer in model.layers)])
         sizes = (self.widths[1:] * (self.widths[:-1] + 1)).tolist()
@@ -66,7 +67,7 @@ class CompiledNetRunner:
             for parameter, view in zip(layer.parameters(), weight_and_bias, strict=False):
                 parameter.data = view.copy_(parameter.data)
         bend: Any = model.activation
-        self.kernel = compile_net_steps(type(loss), bend.__class__)
+        self.kernel = compile_net_steps(loss.__class__, bend.__class__)
         self._run(np.empty(0, np.int64), np.empty(0), 0)  # a formula that cannot compile fails here
 
     def epoch(self, epoch: int, rates: np.ndarray, recorder: Recorder) -> None:
@@ -86,7 +87,7 @@ class CompiledNetRunner:
 
 
 def make_net_runner(
-    plan: NetPlan, start: MLP, batches: Batches, loss: Loss
+    plan: NetPlan, start: MLP, batches: Batches
 ) -> PlainNetRunner | CompiledNetRunner:
     options, device = plan.options, batches.tensors[0].device
     can_compile = options.gradients == "manual" and device.type == "cpu"
@@ -98,9 +99,7 @@ def make_net_runner(
     automatic = options.compile == "auto" and can_compile and _repays_compiling(plan, start)
     compiled = None
     if options.compile is True or automatic:
-        compiled = compiled_or_none(
-            lambda: CompiledNetRunner(plan, start, batches, loss), automatic
-        )
+        compiled = compiled_or_none(lambda: CompiledNetRunner(plan, start, batches), automatic)
     return compiled or PlainNetRunner(plan, start, batches)
 
 

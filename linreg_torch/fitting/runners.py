@@ -3,7 +3,9 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -15,16 +17,20 @@ from linreg_torch.errors import InputError
 from linreg_torch.gradients import (
     Backward,
     autograd_backward,
+    autograd_l2,
     manual_backward,
+    manual_l2,
 )
-from linreg_torch.losses import LOSSES
+from linreg_torch.losses import Loss
 from linreg_torch.model import LinearRegression
+from linreg_torch.penalties import Penalty
+from linreg_torch.proximal import Fista, Proximal
 from linreg_torch.solvers.options import copy_names
 from linreg_torch.solvers.plan import CommonPlan, Plan
 from linreg_torch.training import Learner, make_optimizer, train_epoch
 
 if TYPE_CHECKING:
-    from linreg_torch.kernels.steps import Rule
+    from linreg_torch.kernels.updates import Rule
 
 Compiled = TypeVar("Compiled")
 
@@ -53,14 +59,25 @@ class PlainRunner:
     def __init__(
         self, plan: Plan, names: list[str], device: torch.device, by_hand: Backward
     ) -> None:
-        problem = plan.curvature.problem
         tensors = as_tensors(plan.curvature.placed, device)
         self.batches = Batches(tensors, plan.batch_size, plan.seed, plan.short_batch_share)
-        self.loss, self.by_hand = LOSSES[problem.loss], by_hand
+        self.loss = loss_on_device(plan, tensors[0])
+        penalty = Penalty(*(tensors[0].new_tensor(price) for price in plan.penalty))
+        self.by_hand, self.by_autograd = by_hand, autograd_backward
+        if plan.objective.cost.l2:
+            self.by_hand = partial(_with_l2, by_hand, manual_l2, penalty)
+            self.by_autograd = partial(_with_l2, autograd_backward, autograd_l2, penalty)
         self.compare = plan.options.gradients == "both"
         self.gradient_difference: float | None = None
         self.models = {name: _starting_model(plan, tensors[0]) for name in names}
-        self.learners = make_learners(plan, self.models, by_hand)
+        self.learners = make_learners(plan, self.models, self.by_hand, self.by_autograd)
+        for learner, model in zip(self.learners, self.models.values(), strict=True):
+            optimizer: Any = learner.optimizer
+            if plan.objective.cost.l1:
+                optimizer = Proximal(optimizer, model.weight, penalty.l1)
+            if plan.optimizer == "fista":
+                optimizer = Fista(optimizer, model.parameters())
+            learner.optimizer = optimizer
 
     @torch.enable_grad()
     def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
@@ -81,7 +98,7 @@ class PlainRunner:
         if self.compare:
             model = next(iter(self.models.values()))
             self.gradient_difference = gradient_difference(
-                self.by_hand, model, self.loss, *batch
+                self.by_hand, model, self.loss, *batch, by_autograd=self.by_autograd
             ).item()
         return traces
 
@@ -96,9 +113,9 @@ class CompiledRunner:
 
         problem = plan.curvature.problem
         rule = kernel_rule(plan, problem.intercept, plan.short_batch_share)
-        loss, threads = LOSSES[problem.loss], torch.get_num_threads()
+        loss, threads = plan.coordinates.cost.loss, torch.get_num_threads()
         self.epochs = CompiledEpochs(
-            plan.curvature.placed, loss, rule, plan.start(), plan.seed, threads
+            plan.curvature.placed, loss, plan.penalty, rule, plan.start(), plan.seed, threads
         )
 
     def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
@@ -125,14 +142,30 @@ def make_runners(plan: Plan, device: torch.device, by_hand: Backward) -> list[Ru
     return [PlainRunner(plan, names, device, by_hand)]
 
 
+def loss_on_device(plan: CommonPlan, like: Tensor) -> Loss:
+    cost = plan.coordinates.cost
+    return (cost if cost.delta is None else replace(cost, delta=like.new_tensor(cost.delta))).loss
+
+
+def _with_l2(
+    backward: Backward, add: Callable[..., None], penalty: Penalty, model: nn.Module, *rest: Any
+) -> Tensor:
+    value = backward(model, *rest)
+    add(model, penalty)
+    return value
+
+
 def make_learners(
-    plan: CommonPlan, models: Mapping[str, nn.Module], by_hand: Backward
+    plan: CommonPlan,
+    models: Mapping[str, nn.Module],
+    by_hand: Backward,
+    by_autograd: Backward = autograd_backward,
 ) -> list[Learner]:
     return [
         Learner(
             model,
             make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, plan.weight_decay),
-            by_hand if name == "manual" else autograd_backward,
+            by_hand if name == "manual" else by_autograd,
         )
         for name, model in models.items()
     ]
@@ -153,7 +186,7 @@ def compiled_or_none(make: Callable[[], Compiled], automatic: bool) -> Compiled 
 
 
 def kernel_rule(plan: CommonPlan, has_bias: bool, short_batch_share: float) -> "Rule":
-    from linreg_torch.kernels.steps import OPTIMIZERS, Rule
+    from linreg_torch.kernels.updates import OPTIMIZERS, Rule
 
     return Rule(
         batch_size=plan.batch_size,

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History, Outcome
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
-from linreg_torch.solvers.problem import Problem
 
 
 class Solver(Protocol):
@@ -20,15 +20,15 @@ class Solver(Protocol):
 
 
 class Exact:
-    def __init__(self, problem: Problem, machine: MachineOptions) -> None:
-        self.problem, self.name, self.folders = problem, "exact", ["exact"]
+    def __init__(self, objective: Objective, machine: MachineOptions) -> None:
+        self.solution, self.name, self.folders = objective.solution, "exact", ["exact"]
         if machine.device not in ("auto", "cpu"):  # unused here, but an absent one is an error
             from linreg_torch.devices import choose_device
 
             choose_device(machine.device, machine.dtype, worth_a_gpu=False)
 
     def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome:
-        return Outcome(self.problem.optimum.line, History())
+        return Outcome(self.solution, History())
 
     def facts(self, outcome: Outcome) -> dict[str, Any]:
         facts = {"solver": "exact", "epochs": 0, "converged": True, "optimum_gap": 0.0}
@@ -39,7 +39,7 @@ class Exact:
 
 def choose_solver(
     name: str,
-    problem: Problem,
+    objective: Objective,
     model: ModelOptions,
     options: DescentOptions,
     machine: MachineOptions,
@@ -50,11 +50,11 @@ def choose_solver(
             "in time. Use train.solver=descent split.validation=auto split.test=auto"
         )
     if name == "exact":
-        return Exact(problem, machine)
+        return Exact(objective, machine)
     if model.hidden:
         from linreg_torch.fitting.net_descent import NetDescent
 
-        return NetDescent(problem, model, options, machine)
+        return NetDescent(objective, model, options, machine)
     from linreg_torch.fitting.descent import Descent
 
-    return Descent(problem, options, machine)
+    return Descent(objective, options, machine)

@@ -43,7 +43,7 @@ class Stopping:
         may_stall = (
             plan.schedule == "constant" or gap <= plan.tolerance or not self.gradient_is_right
         )
-        wanders = plan.steps_per_epoch > 1 or plan.optimizer != "sgd"
+        wanders = plan.steps_per_epoch > 1 or plan.optimizer != "sgd" or plan.has_bounded_steps
         steps = PATIENT_STEPS if wanders else 0
         patience = max(PATIENT_EPOCHS, steps // plan.steps_per_epoch, self.best_epoch // 2)
         return gap <= plan.goal or (may_stall and self.epochs - self.best_epoch >= patience)
@@ -65,7 +65,7 @@ class Stopping:
             return False
         if not math.isfinite(self.loss):
             return True
-        if plan.adaptive:  # Adam's steps are bounded, so it can come back from any finite loss
+        if plan.has_bounded_steps:
             return at_end
         # Momentum can overshoot far, but on a full batch below the limit it always returns.
         return plan.steps_per_epoch > 1 or plan.is_past_limit or not self.gradient_is_right

@@ -7,8 +7,11 @@ import numpy as np
 
 from linreg_torch.data.rows import Block
 from linreg_torch.data.shuffle import EPOCH_STREAM, shuffle_key
-from linreg_torch.kernels.steps import COUNTERS, Rule, State, compile_order, compile_steps
+from linreg_torch.kernels.compiling import as_records
+from linreg_torch.kernels.steps import COUNTERS, compile_order, compile_steps
+from linreg_torch.kernels.updates import FISTA, Rule, State
 from linreg_torch.losses import Loss
+from linreg_torch.penalties import Penalty
 
 CELLS_PER_SHARE, MOST_SHARES = 8192, 8
 CELLS_PER_THREAD = 1 << 19  # less work than this does not repay starting a thread
@@ -17,13 +20,23 @@ SHARE_PADDING = 32  # keeps two threads' sums off one cache line
 
 class CompiledEpochs:
     def __init__(
-        self, rows: Block, loss: Loss, rule: Rule, start: np.ndarray, seed: int, threads: int
+        self,
+        rows: Block,
+        loss: Loss,
+        penalty: Penalty,
+        rule: Rule,
+        start: np.ndarray,
+        seed: int,
+        threads: int,
     ) -> None:
         x, y, weight = rows
         self.rule, self.seed, self.threads = rule, seed, threads
         self.arrays = [
             _read_only(a) for a in (x, y, x[:0, :0].ravel() if weight is None else weight)
         ]
+        prices = np.array(penalty, x.dtype)
+        prices = prices if prices.any() or rule.optimizer == FISTA else prices[:0]
+        self.arrays += [as_records(loss, y.shape[1], x.dtype), prices]
         self.state = State(start.astype(x.dtype), *np.zeros((3, *start.shape), x.dtype))
         shares = max(1, min(rule.batch_size * x.shape[1] // CELLS_PER_SHARE, MOST_SHARES))
         shares = 1 << (shares.bit_length() - 1)

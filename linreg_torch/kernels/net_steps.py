@@ -10,22 +10,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method, register_jitable
+from numba.extending import register_jitable
 
-from linreg_torch.kernels import steps
-from linreg_torch.kernels.steps import FLAGS, Rule, State, fingerprint, jit, take_step
-
-
-# The methods of a tensor that the bends call, for a single number.
-@overload_method(types.Float, "relu", jit_options=FLAGS, strict=False)
-def _relu(z: Any) -> Any:
-    return lambda z: type(z)(0) if z < 0 else z
-
-
-@overload_method(types.Float, "tanh", jit_options=FLAGS, strict=False)
-def _tanh(z: Any) -> Any:
-    return lambda z: math.tanh(z)
+from linreg_torch.kernels import updates
+from linreg_torch.kernels.compiling import FLAGS, fingerprint, jit
+from linreg_torch.kernels.updates import Rule, State, take_step
 
 
 @register_jitable
@@ -39,12 +28,13 @@ def compile_net_steps(loss: type[Any], bend: type[Any]) -> Callable[..., None]:
     cost, cost_slope, bent, bend_slope = (
         register_jitable(**FLAGS)(f) for f in (loss.value, loss.slope, bend.value, bend.slope)
     )
-    sources = fingerprint(loss, bend, steps) + bend.__name__
+    sources = fingerprint(loss, bend, updates) + loss.__name__ + bend.__name__
 
     def run_net_steps(
         x: np.ndarray,
         y: np.ndarray,
         weight: np.ndarray,  # empty if rows have no weights
+        losses: np.ndarray,  # a record of the loss's settings for each output
         order: np.ndarray,
         rates: np.ndarray,  # one for each step
         steps_before: int,
@@ -86,8 +76,8 @@ def compile_net_steps(loss: type[Any], bend: type[Any]) -> Callable[..., None]:
                 share = (weight[rows[r]] if len(weight) else real(1)) / real(slope.size)
                 for k in range(y.shape[1]):
                     error = z[r, k] - y[rows[r], k]
-                    total += share * cost(None, error)
-                    slope[r, k] = share * cost_slope(None, error)
+                    total += share * cost(losses[k], error)
+                    slope[r, k] = share * cost_slope(losses[k], error)
 
             for layer in range(depth - 1, -1, -1):
                 i, o, at = widths[layer], widths[layer + 1], layer_at[layer]

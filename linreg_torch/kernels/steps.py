@@ -5,55 +5,31 @@ batch's last share takes the step. Shares depend on shapes alone and are summed 
 result is the same on any number of threads.
 """
 
-import hashlib
-import inspect
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
 from linreg_torch.data import shuffle
 from linreg_torch.data.shuffle import scramble
-from linreg_torch.kernels import intrinsics
+from linreg_torch.kernels import intrinsics, updates
+from linreg_torch.kernels.compiling import FLAGS, fingerprint, jit
 from linreg_torch.kernels.intrinsics import atomic_claim, atomic_increment, atomic_read, prefetch
+from linreg_torch.kernels.updates import Rule, State, take_penalised_step, take_step
 
-OPTIMIZERS = ("sgd", "momentum", "adam", "adamw")
-ADAM = OPTIMIZERS.index("adam")
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # torch.optim's defaults
 ROWS_AHEAD = 16  # shuffled rows come from main memory, so each is asked for early
 CELLS_PER_LINE = 16  # of float32. A stride from itemsize, unknown when compiling, is slower
 CLAIMED, FINISHED, STEPPED, COUNTERS = 0, 16, 32, 48  # a cache line each
 
-# Sums may be reordered so that they vectorise. NaN and inf keep their meaning.
-FLAGS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 register_jitable(scramble)
-
-
-class Rule(NamedTuple):
-    batch_size: int
-    short_batch_share: float
-    has_bias: bool
-    optimizer: int
-    momentum: float
-    weight_decay: float
-
-
-class State(NamedTuple):
-    """Each array is (k, d + 1): the weights, then the bias."""
-
-    parameters: np.ndarray
-    gradient: np.ndarray
-    first_moment: np.ndarray
-    second_moment: np.ndarray
 
 
 @register_jitable(forceinline=True, **FLAGS)
 def _sum_gradient(
-    slope: Callable[[None, Any], Any],
+    slope: Callable[[Any, Any], Any],
+    losses: np.ndarray,
     x: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
@@ -83,16 +59,17 @@ def _sum_gradient(
         r0, r1 = np.uint64(order[i]), np.uint64(order[min(i + 1, last)])
         r2, r3 = np.uint64(order[min(i + 2, last)]), np.uint64(order[min(i + 3, last)])
         for k in range(outputs):
+            loss = losses[k]
             p0 = p1 = p2 = p3 = w[k, d]
             for j in range(d):
                 p0 += x[r0, j] * w[k, j]
                 p1 += x[r1, j] * w[k, j]
                 p2 += x[r2, j] * w[k, j]
                 p3 += x[r3, j] * w[k, j]
-            s0 = real(slope(None, p0 - y[r0, k]))
-            s1 = real(slope(None, p1 - y[r1, k]) if i + 1 < stop else 0)
-            s2 = real(slope(None, p2 - y[r2, k]) if i + 2 < stop else 0)
-            s3 = real(slope(None, p3 - y[r3, k]) if i + 3 < stop else 0)
+            s0 = real(slope(loss, p0 - y[r0, k]))
+            s1 = real(slope(loss, p1 - y[r1, k]) if i + 1 < stop else 0)
+            s2 = real(slope(loss, p2 - y[r2, k]) if i + 2 < stop else 0)
+            s3 = real(slope(loss, p3 - y[r3, k]) if i + 3 < stop else 0)
             if len(weight):
                 s0, s1, s2, s3 = s0 * weight[r0], s1 * weight[r1], s2 * weight[r2], s3 * weight[r3]
             for j in range(d):
@@ -111,45 +88,18 @@ def _add_shares(gradient: np.ndarray, sums: np.ndarray, scale: float, rule: Rule
                 gradient[k, j] += real(scale) * sums[share, k, j]
 
 
-@register_jitable(forceinline=True, **FLAGS)
-def take_step(state: State, rule: Rule, lr: float, t: int) -> None:
-    """The update rules of torch.optim, at step `t`, which counts from 1."""
-    parameters, gradient, first, second = state
-    real = parameters.dtype.type
-    outputs, d = parameters.shape[0], parameters.shape[1] - 1
-    size = d + 1 if rule.has_bias else d
-    stride = unbias = real(1)
-    if rule.optimizer >= ADAM:
-        stride, unbias = real(lr / (1 - BETA_1**t)), real(1 / np.sqrt(1 - BETA_2**t))
-    for k in range(outputs):
-        if rule.optimizer < ADAM:
-            for j in range(size):
-                first[k, j] = real(rule.momentum) * first[k, j] + gradient[k, j]
-                parameters[k, j] -= real(lr) * first[k, j]
-            continue
-        for j in range(d):
-            parameters[k, j] *= real(1 - lr * rule.weight_decay)
-        for j in range(size):
-            first[k, j] += real(1 - BETA_1) * (gradient[k, j] - first[k, j])
-            second[k, j] = real(BETA_2) * second[k, j] + real(1 - BETA_2) * gradient[k, j] ** 2
-            parameters[k, j] -= (
-                stride * first[k, j] / (np.sqrt(second[k, j]) * unbias + real(EPSILON))
-            )
-
-
 @cache
 def compile_steps(loss: type) -> Callable[..., None]:
-    """The kernel for one loss. Its `slope` is the very function that the plain loop calls.
-
-    It is called on single numbers and with None for `self`, so it can read no settings.
-    """
+    """The kernel for one loss. Its `slope` is the very function that the plain loop calls."""
     slope = register_jitable(**FLAGS)(loss.slope)  # type: ignore[attr-defined]
-    sources = fingerprint(loss, intrinsics)
+    sources = fingerprint(loss, intrinsics, updates) + loss.__name__
 
     def run_steps(
         x: np.ndarray,
         y: np.ndarray,
         weight: np.ndarray,  # empty if rows have no weights
+        losses: np.ndarray,  # a record of the loss's settings for each output
+        prices: np.ndarray,  # (2, k, d): L1 and L2, or empty
         order: np.ndarray,  # the rows of these steps
         rates: np.ndarray,  # one for each step
         steps_before: int,
@@ -170,12 +120,16 @@ def compile_steps(loss: type) -> Callable[..., None]:
             first = step * rule.batch_size
             size = min(rule.batch_size, len(order) - first)
             start, stop = first + size * share // shares, first + size * (share + 1) // shares
-            _sum_gradient(slope, x, y, weight, order, start, stop, state.parameters, sums[share])
+            w, total = state.parameters, sums[share]
+            _sum_gradient(slope, losses, x, y, weight, order, start, stop, w, total)
             if atomic_increment(counters, FINISHED) + 1 == (step + 1) * shares:
                 scale = rule.short_batch_share if size < rule.batch_size else 1.0
                 scale /= size * y.shape[1]
                 _add_shares(state.gradient, sums, scale, rule)
-                take_step(state, rule, rates[step], steps_before + step + 1)
+                if len(prices):
+                    take_penalised_step(state, rule, rates[step], steps_before + step + 1, prices)
+                else:
+                    take_step(state, rule, rates[step], steps_before + step + 1)
                 atomic_increment(counters, STEPPED)
 
     return jit(run_steps)
@@ -196,15 +150,3 @@ def compile_order() -> Callable[..., np.ndarray]:
         return rows[:count]
 
     return jit(order)
-
-
-def fingerprint(*sources: Any) -> str:
-    files = b"".join(Path(inspect.getfile(source)).read_bytes() for source in sources)
-    return hashlib.sha256(files).hexdigest()
-
-
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    try:
-        return numba.njit(nogil=True, cache=True, **FLAGS)(function)
-    except RuntimeError:  # no folder for the cache is writable
-        return numba.njit(nogil=True, **FLAGS)(function)

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML, MappingNode, YAMLError
 from ruamel.yaml.constructor import DuplicateKeyError
 
 from linreg_torch.data.files import read_text
-from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions
+from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOptions
 from linreg_torch.errors import InputError
 from linreg_torch.settings import AnyCase, Settings, complaint
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
@@ -28,6 +28,8 @@ NAME_LIST_KEYS = {
     "data.categorical",
     "data.require",
     "data.na_values",
+    "terms.log",
+    "terms.interactions",
 }
 MOST_CONFIG_CHARACTERS, DEEPEST_KEY = 1_000_000, 3
 _SECTION = "a section, with its keys indented on the lines below"
@@ -44,12 +46,19 @@ class TrainOptions(DescentOptions, _Solver):
 class Config(MachineOptions):
     data: DataOptions = Field(default_factory=DataOptions, description=_SECTION)
     split: SplitOptions = Field(default_factory=SplitOptions, description=_SECTION)
+    terms: TermOptions = Field(default_factory=TermOptions, description=_SECTION)
     model: ModelOptions = Field(default_factory=ModelOptions, description=_SECTION)
     train: TrainOptions = Field(default_factory=TrainOptions, description=_SECTION)
 
     @property
     def data_seed(self) -> int:
         return self.seed if self.data.seed is None else self.data.seed
+
+    @property
+    def centres_terms(self) -> bool:
+        """Whether nothing but the accuracy depends on the point that powers are formed about."""
+        sees_terms = self.train.solver == "descent" and self.train.scaling in ("none", "standard")
+        return self.model.intercept and not (self.model.is_penalised or sees_terms)
 
     def without_source(self) -> "Config":
         data = self.data.model_copy(update=dict.fromkeys(SOURCES))

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from linreg_torch.data.encoding import NumberFeature
+from linreg_torch.data.basis import Basis
 from linreg_torch.data.rows import INTERCEPT
-from linreg_torch.errors import counted, printable
+from linreg_torch.errors import counted, listing, printable
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.net import Net
 
 MOST_TERMS_SHOWN = 40
+METRICS = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "quantile_loss": "quantile loss"}
 ROUNDING = 1e-13  # a term this much smaller than the largest is shown as 0
 
 
@@ -19,32 +20,38 @@ def describe(result: Mapping[str, Any], model: SavedModel | None) -> str:
     scored = {part: scores for part, scores in result["metrics"].items() if scores}
     rows, training = result["rows"], result["training"]
     if not isinstance(model.predictor, Net):
-        heading, verdict = equation(model, result["true_coefficients"]), []
+        heading, verdict = equation(model, result["true_coefficients"], bool(training["l1"])), []
     else:
         heading = (
-            f"{model.target} = a {training['activation']} net, "
+            f"{_target(model)} = a {training['activation']} net, "
             f"{' -> '.join(map(str, model.predictor.widths))}, with {training['weights']:,} weights"
         )
         lines = {f"line, {part}": part for part in scored}
         scored |= {name: result["baseline"]["metrics"][part] for name, part in lines.items()}
         rows = rows | {name: rows[part] for name, part in lines.items()}
-        verdict = [result["baseline"]["message"]]
+        verdict = [result["baseline"]["message"] + " Both are in logs." * model.log_target]
     metrics = metrics_table(scored, rows, model.has_intercept)
-    return printable("\n\n".join([heading, metrics, _training(result), *verdict]))
+    method = "\n".join([*_objective(result, model), _training(result)])
+    return printable("\n\n".join([heading, metrics, method, *verdict]))
 
 
-def equation(model: SavedModel, truth: Mapping[str, float] | None) -> str:
-    reach = {
-        feature.name: max(abs(feature.low), abs(feature.high))
-        for feature in model.encoder.features
-        if isinstance(feature, NumberFeature)
-    }
+def _target(model: SavedModel) -> str:
+    return f"log({model.target})" if model.log_target else model.target
+
+
+def equation(model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bool) -> str:
+    reach = dict(zip(model.encoder.terms, Basis(model.encoder).reach, strict=True))
     given = ({INTERCEPT: model.intercept} if model.has_intercept else {}) | (
         model.coefficients or {}
     )
-    terms = {term: value for term, value in given.items() if value is not None}
+    terms = {
+        term: value
+        for term, value in given.items()
+        if value is not None and (value or not is_sparse)
+    }
     sizes = {term: abs(value) * reach.get(term, 1) for term, value in terms.items()}
-    least = ROUNDING * max(sizes.values(), default=0)
+    # The plain powers of a column far from 0 are huge, and cancel. They are no yardstick.
+    least = ROUNDING * max(sizes.values(), default=0) * Basis(model.encoder).is_plain
 
     lines = []
     for term, value in list(terms.items())[:MOST_TERMS_SHOWN]:
@@ -55,16 +62,17 @@ def equation(model: SavedModel, truth: Mapping[str, float] | None) -> str:
     if len(terms) > MOST_TERMS_SHOWN:
         lines.append(f"  + {len(terms) - MOST_TERMS_SHOWN:,} more terms, all in result.json")
     first, *rest = lines or ["  + 0"]
-    return "\n".join([f"{model.target} =", first.replace("+", " ", 1), *rest])
+    return "\n".join([f"{_target(model)} =", first.replace("+", " ", 1), *rest])
 
 
 def metrics_table(
     metrics: Mapping[str, Mapping[str, float | None]], rows: Mapping[str, int], centred: bool
 ) -> str:
-    table = [["", "rows", "MSE", "RMSE", "MAE", "R2" if centred else "R2 (about 0)"]]
+    names = [name for name in METRICS if all(name in scores for scores in metrics.values())]
+    table = [["", "rows", *(METRICS[name] for name in names), "R2" if centred else "R2 (about 0)"]]
     for part, scores in metrics.items():
         r2 = "undefined" if scores["r2"] is None else f"{scores['r2']:.4f}"
-        errors = (figure(scores[name] or 0) for name in ("mse", "rmse", "mae"))
+        errors = (figure(scores[name] or 0) for name in names)
         table.append([part, f"{rows[part]:,}", *errors, r2])
     return aligned(table)
 
@@ -77,10 +85,37 @@ def aligned(table: list[list[str]]) -> str:
     )
 
 
+def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
+    """What was minimised, unless it is the plain squared error."""
+    training, search, lines = result["training"], result["cross_validation"], []
+    if model.log_target:
+        lines.append(f"Predictions and metrics are in the units of {model.target}, not its log.")
+    if training["loss"] != "mse":
+        settings = [
+            f" with {key}={training[key]:.6g}"
+            for key in ("huber_delta", "quantile")
+            if training[key]
+        ]
+        lines.append(f"The loss is {training['loss']}{''.join(settings)}.")
+    if strengths := [f"{key}={training[key]:.6g}" for key in ("l1", "l2") if training[key]]:
+        lines.append(f"The penalty is {' '.join(strengths)}.")
+    if search:
+        lines.append(
+            f"Of {len(search['loss'])} strengths, it had the lowest loss in {search['folds']}-fold "
+            f"cross-validation: {figure(min(search['loss']))}."
+        )
+    zeros = [term for term, value in (model.coefficients or {}).items() if value == 0]
+    if training["l1"] and zeros:
+        terms = counted(len(model.encoder.terms), "term")
+        lines.append(f"It sets {len(zeros):,} of {terms} to 0: {listing(zeros)}.")
+    return lines
+
+
 def _training(result: Mapping[str, Any]) -> str:
     training = result["training"]
     if training["solver"] == "exact":
-        return "Solved exactly by least squares."
+        is_plain = training["loss"] == "mse" and not (training["l1"] or training["l2"])
+        return f"Solved exactly{' by least squares' * is_plain}."
     limit = (
         f", stable below {training['lr_limit']:.4g} on a full batch" if training["lr_limit"] else ""
     )

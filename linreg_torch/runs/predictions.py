@@ -1,7 +1,7 @@
 """A saved model's predictions as CSV, with metrics where the rows hold the target."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tupl
         known = ~np.isnan(y)
         if scores := score([(prediction[known], y[known], None)], model.has_intercept):
             rows = {"scored": int(known.sum())}
-            remarks.append(metrics_table({"scored": asdict(scores)}, rows, model.has_intercept))
+            remarks.append(metrics_table({"scored": scores}, rows, model.has_intercept))
     ours["note"] = pl.Series(notes, dtype=pl.String).replace("", None)
     if flagged := len(notes) - ours["note"].null_count():
         remarks.append(f"Flagged {counted(flagged, 'row')} in the note column.")

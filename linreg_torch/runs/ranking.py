@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from linreg_torch.errors import counted, printable
-from linreg_torch.runs.display import aligned, figure, metrics_table
+from linreg_torch.runs.display import METRICS, aligned, figure, metrics_table
 from linreg_torch.runs.grid import Point
 from linreg_torch.runs.run import Run, strict_json
 
@@ -19,6 +19,7 @@ class Member:
     name: str  # of its folder
     group: int  # members of one group are scored on the same rows
     ranked_on: str
+    ranked_by: str  # a metric
     run: Run | None = None
     refusal: str | None = None  # why it could not run
 
@@ -28,8 +29,7 @@ class Member:
 
     @property
     def score(self) -> float | None:
-        """The RMSE that it is ranked by."""
-        return self.rmse(self.ranked_on)
+        return self.metric(self.ranked_on)
 
     @property
     def status(self) -> str:
@@ -41,10 +41,10 @@ class Member:
     def progress(self) -> str:
         if self.score is None:
             return self.refusal or self.status
-        return f"{self.ranked_on} RMSE {figure(self.score)}"
+        return f"{self.ranked_on} {METRICS[self.ranked_by]} {figure(self.score)}"
 
-    def rmse(self, part: str) -> float | None:
-        return self.run.metrics.get(part, {}).get("rmse") if self.run else None
+    def metric(self, part: str) -> float | None:
+        return self.run.metrics.get(part, {}).get(self.ranked_by) if self.run else None
 
     def __repr__(self) -> str:
         return f"Member({self.point}: {self.progress})"
@@ -86,6 +86,7 @@ class Sweep:
             for member in self.members
         ]
         heading = {"linreg_sweep": SWEEP_FORMAT, "ranked_on": self.members[0].ranked_on}
+        heading["ranked_by"] = self.members[0].ranked_by
         return strict_json(heading | {"winner": self.best and self.best.name, "members": members})
 
     def summary(self) -> str:
@@ -98,8 +99,8 @@ class Sweep:
     def _conclusion(self) -> list[str]:
         if not self.is_one_contest:
             return [
-                "These tables are scored on different rows or targets, so they cannot be compared. "
-                "There is no winner, and no test rows were scored."
+                "These tables are scored on different rows, targets or quantiles, so they cannot "
+                "be compared. There is no winner, and no test rows were scored."
             ]
         if not (self.best and (run := self.winner)):
             return ["No member finished, so there is no winner."]
@@ -118,11 +119,12 @@ class Sweep:
 
 def _table(members: list[Member]) -> str:
     parts = dict.fromkeys(["train", members[0].ranked_on])
-    table = [
-        ["rank", *members[0].settings, *(f"{part} RMSE" for part in parts), "epochs", "status"]
-    ]
+    headings = [f"{part} {METRICS[members[0].ranked_by]}" for part in parts]
+    table = [["rank", *members[0].settings, *headings, "epochs", "status"]]
     for rank, member in enumerate(members, 1):
-        scores = ["-" if (rmse := member.rmse(part)) is None else figure(rmse) for part in parts]
+        scores = [
+            "-" if (score := member.metric(part)) is None else figure(score) for part in parts
+        ]
         epochs = f"{member.run.training['epochs']:,}" if member.run else "-"
         place = "-" if member.score is None else str(rank)
         table.append([place, *member.point.texts.values(), *scores, epochs, member.status])

@@ -11,6 +11,7 @@ from linreg_torch.runs.config import Config
 from linreg_torch.runs.run import Run
 
 CHARTED_CHOICES = ("solver", "optimizer", "lr", "schedule", "scaling", "batch_size", "epochs")
+CHARTED_COSTS = ("loss", "l1", "l2")
 
 
 @contextmanager
@@ -27,15 +28,18 @@ def open_board(folder: Path | None, logs: list[str], config: Config) -> Iterator
 
 
 def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, Any]) -> None:
-    settings = {
-        key: run.training[key] for key in CHARTED_CHOICES if run.training.get(key) is not None
-    }
+    keys = CHARTED_CHOICES + CHARTED_COSTS
+    settings = {key: run.training[key] for key in keys if run.training.get(key) is not None}
     settings |= {"data": run.dataset.name, "target": run.dataset.target}
     settings |= {"seed": run.config.seed, "hidden": str(run.config.model.hidden)}
     # A sweep's members log only what differs, so that those columns are the ones on show.
     # Two sweeps may each have a member of one name, and TensorBoard would merge them.
     trial = "/".join((run.folder or folder).parts[-2 if hparams else -1 :])
     board.hparams(trial, {**(hparams or settings), "status": run.condition}, _final_scores(run))
+    if search := run.cross_validation:
+        for step, (l1, l2, loss) in enumerate(zip(search.l1, search.l2, search.loss, strict=True)):
+            tried = {"loss": loss, "l1": l1 or None, "l2": l2 or None}
+            board.scalars(board.kept, step, {f"cross_validation/{k}": v for k, v in tried.items()})
     if run.saved:
         files.write_atomically(folder / files.MODEL, run.saved.to_bytes())
     files.write_atomically(folder / files.RESULT, run.to_json().encode())

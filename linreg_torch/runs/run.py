@@ -1,6 +1,7 @@
 """What a finished run holds."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,13 @@ import numpy as np
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.history import History
+from linreg_torch.fitting.tuning import Search
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.display import describe
+from linreg_torch.runs.paths import PenaltyPath, penalty_path
 from linreg_torch.runs.saved import SavedModel
+from linreg_torch.solvers.objective import Objective
+from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import Verdict
 from linreg_torch.stats.findings import Finding
 
@@ -26,9 +31,11 @@ class Run:
     config: Config
     folder: Path | None
     dataset: Dataset
+    objective: Objective
     saved: SavedModel | None  # None after divergence
     history: History  # empty for the exact solver
     training: dict[str, Any]
+    cross_validation: Search | None  # if a penalty was auto
     findings: list[Finding]
     verdict: Verdict | None  # of a net against the line
     baseline: SavedModel | None  # that line
@@ -65,8 +72,17 @@ class Run:
     @cached_property
     def residuals(self) -> np.ndarray:
         """Target minus prediction, for the training rows in the table's order."""
-        blocks = self.dataset.rows("train").blocks()
-        return np.concatenate([y - self.model.predictor.predict(x) for x, y, _ in blocks])[:, 0]
+        model, blocks = self.model, self.dataset.columns("train")
+        return np.concatenate(
+            [y - model.predict_terms(model.encoder.encode(c)) for c, y, _ in blocks]
+        )
+
+    def path(self, penalty: str = "l1", strengths: Sequence[float] | None = None) -> PenaltyPath:
+        """The exact line on the training rows at each strength of `l1` or `l2`."""
+        objective = self.objective
+        if objective.problem.plain:
+            objective = Objective(Problem.of(self.dataset.uncentred()), objective.cost)
+        return penalty_path(objective, penalty, strengths)
 
     def predict(self, table: Any) -> np.ndarray:
         return self.model.predict(table)
@@ -85,6 +101,7 @@ class Run:
             "metrics": self._by_part(self.metrics),
             "baseline": self._baseline_result(),
             "training": self.training,
+            "cross_validation": self.cross_validation and self.cross_validation.facts(),
             "findings": [asdict(finding) for finding in self.findings],
             "notes": self.notes,
         }

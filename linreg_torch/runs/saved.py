@@ -13,16 +13,17 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 
-from linreg_torch.data.encoding import Columns, Encoder, Flag, take
+from linreg_torch.data.encoding import Columns, Encoder, take
+from linreg_torch.data.features import Flag
 from linreg_torch.data.frames import as_table
 from linreg_torch.data.options import ReadOptions
 from linreg_torch.data.rows import block_slices
 from linreg_torch.data.table import Table
 from linreg_torch.errors import InputError
 from linreg_torch.runs.folder import MODEL, RESULT, holds
-from linreg_torch.solvers.least_squares import Optimum
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import BENDS, Net
+from linreg_torch.solvers.optimum import Optimum
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from linreg_torch.model import LinearRegression
     from linreg_torch.network import MLP
 
-FORMAT = 2
+FORMAT = 3
 DEPENDENCY_SLACK = 1e-6  # of the size of the terms in a relation
 
 
@@ -49,6 +50,10 @@ class Dependencies(NamedTuple):
         tolerances = DEPENDENCY_SLACK * (size[~kept] + size[kept] @ np.abs(factors))
         return cls(kept, factors, centre[~kept] - centre[kept] @ factors, tolerances)
 
+    @classmethod
+    def none(cls, width: int) -> "Dependencies":
+        return cls(np.ones(width, bool), np.zeros((width, 0)), np.zeros(0), np.zeros(0))
+
     def broken_by(self, x: np.ndarray) -> np.ndarray:
         if self.independent.all():
             return np.zeros(len(x), bool)
@@ -59,8 +64,10 @@ class Dependencies(NamedTuple):
 @dataclass(frozen=True, repr=False, eq=False)
 class SavedModel:
     target: str
+    log_target: bool
     encoder: Encoder
-    predictor: Line | Net
+    predictor: Line | Net  # of the encoded terms, whose powers and products may be centred
+    stated: np.ndarray | None  # a line's coefficients of the plain terms, and then its intercept
     has_intercept: bool
     dependencies: Dependencies
     reading: ReadOptions  # the spellings that were declared for the training file
@@ -68,19 +75,19 @@ class SavedModel:
 
     @property
     def intercept(self) -> float | None:
-        return float(self.predictor.intercept[0]) if isinstance(self.predictor, Line) else None
+        return None if self.stated is None else float(self.stated[-1])
 
     @property
     def coefficients(self) -> dict[str, float | None] | None:
         """By term, in the data's own units: None if earlier terms determine it. A net has none."""
-        if isinstance(self.predictor, Net):
+        if self.stated is None:
             return None
-        values, known = self.predictor.coefficients[0].tolist(), self.dependencies.independent
+        values, known = self.stated.tolist(), self.dependencies.independent
         return {term: values[i] if known[i] else None for i, term in enumerate(self.encoder.terms)}
 
     @cached_property
     def module(self) -> "LinearRegression | MLP":
-        """The float64 torch module, which takes `encode(table)`."""
+        """The float64 torch module, which takes `encode(table)`. A logged target stays logged."""
         return self.predictor.module(self.has_intercept)
 
     def table(self, given: Any, reading: ReadOptions | None = None) -> Table:
@@ -100,8 +107,14 @@ class SavedModel:
 
     def predict(self, table: Any) -> np.ndarray:
         """One prediction for each row of a DataFrame, a dict of columns, row dicts or a file."""
-        parts = [self.predictor.predict(x)[:, 0] for _, x in self._blocks(self.table(table))]
+        parts = [self.predict_terms(x) for _, x in self._blocks(self.table(table))]
         return np.concatenate([np.empty(0), *parts])
+
+    def predict_terms(self, x: np.ndarray) -> np.ndarray:
+        """From encoded rows to the target's own units."""
+        prediction = self.predictor.predict(x)[:, 0]
+        with np.errstate(over="ignore"):  # far outside the training range, which is flagged
+            return np.exp(prediction) if self.log_target else prediction
 
     def notes(self, table: Any) -> list[str]:
         """For each row, why its prediction deserves less trust. Empty if there is no reason."""
@@ -111,7 +124,7 @@ class SavedModel:
         """`predict` and `notes` from one pass over the rows."""
         parts, notes = [np.empty(0)], list[str]()
         for columns, x in self._blocks(self.table(table)):
-            parts.append(self.predictor.predict(x)[:, 0])
+            parts.append(self.predict_terms(x))
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
                 texts[flag.rows] += flag.text + "; "
@@ -129,12 +142,14 @@ class SavedModel:
         description = {
             "format": FORMAT,
             "target": self.target,
+            "log_target": self.log_target,
             "layers": [layer | {"activation": net.activation} for _ in net.layers[1:]] + [layer],
             "encoder": asdict(self.encoder),
             "reading": self.reading.model_dump(exclude_defaults=True),
             "decimal_commas": self.decimal_commas,
         }
         arrays = {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
+        arrays |= {} if self.stated is None else {"coefficients": self.stated}
         for depth, (weight, bias) in enumerate(net.layers):
             arrays |= {f"layers.{depth}.weight": weight, f"layers.{depth}.bias": bias}
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -184,10 +199,16 @@ def load(run: str | os.PathLike[str]) -> SavedModel:
 
 def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedModel:
     encoder = TypeAdapter(Encoder).validate_python(description["encoder"])
+    predictor, stated = _predictor(description["layers"], arrays, len(encoder.terms)), None
+    if isinstance(predictor, Line):  # before format 3, every term was plain
+        stated = arrays["coefficients"] if description["format"] >= 3 else np.append(*predictor)
+        stated = stated.reshape(len(encoder.terms) + 1)
     return SavedModel(
         target=description["target"],
+        log_target=description["format"] >= 3 and description["log_target"],
         encoder=encoder,
-        predictor=_predictor(description["layers"], arrays, len(encoder.terms)),
+        predictor=predictor,
+        stated=stated,
         has_intercept=description["layers"][0]["bias"],
         dependencies=Dependencies(*(arrays[f"dependencies.{f}"] for f in Dependencies._fields)),
         reading=ReadOptions.model_validate(description["reading"]),

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from linreg_torch.data.dataset import Dataset
 from linreg_torch.errors import counted
 from linreg_torch.metrics import score
 from linreg_torch.runs.run import Run
@@ -22,17 +21,17 @@ FLAG_NOTES = {
 def scored(run: Run, parts: Sequence[str]) -> Run:
     """The run with its metrics, its baseline's, and all its notes."""
     dataset = run.dataset
-    metrics, flagged = _evaluate(dataset, run.saved, parts) if run.saved else ({}, [])
-    baseline = _evaluate(dataset, run.baseline, parts)[0] if run.baseline else {}
+    metrics, flagged = _evaluate(run, run.saved, parts) if run.saved else ({}, [])
+    baseline = _evaluate(run, run.baseline, parts)[0] if run.baseline else {}
     notes = dataset.selection.notes + flagged
     return replace(run, metrics=metrics, baseline_metrics=baseline, notes=notes)
 
 
 def _evaluate(
-    dataset: Dataset, model: SavedModel, parts: Sequence[str]
+    run: Run, model: SavedModel, parts: Sequence[str]
 ) -> tuple[dict[str, Any], list[str]]:
     """Each part's metrics, and notes on held-out rows that training did not prepare for."""
-    flagged = Counter[str]()
+    dataset, quantile, flagged = run.dataset, run.training["quantile"], Counter[str]()
 
     def scored_blocks(part: str) -> Any:
         for columns, y, weight in dataset.columns(part):
@@ -41,13 +40,13 @@ def _evaluate(
             for kind in FLAG_NOTES:
                 rows = [flag.rows for flag in flags if flag.kind == kind]
                 flagged[kind] += int(np.any(rows, axis=0).sum())
-            yield model.predictor.predict(x)[:, 0], y, weight
+            yield model.predict_terms(x), y, weight
 
     parts = [part for part in parts if dataset.split.sizes[part]]
-    scores = {part: score(scored_blocks(part), model.has_intercept) for part in parts}
+    scores = {part: score(scored_blocks(part), model.has_intercept, quantile) for part in parts}
     notes = [
         f"Found {counted(count, 'held-out row')} with {FLAG_NOTES[kind]}."
         for kind, count in flagged.items()
         if count
     ]
-    return {part: asdict(found) for part, found in scores.items() if found}, notes
+    return {part: found for part, found in scores.items() if found}, notes

@@ -26,11 +26,12 @@ def shared_jobs(configs: list[Config], table: Any) -> list[Job]:
 
 
 def contests(jobs: list[Job], part: str) -> list[int]:
-    """A number for each job. Equal ones are scored on the same rows, targets and weights."""
+    """A number for each job. Equal ones have the same rows, targets, weights and quantile."""
     datasets = {id(job.dataset): job.dataset for job in jobs}
     prints = {key: _fingerprint(dataset, part) for key, dataset in datasets.items()}
-    distinct = list(dict.fromkeys(prints.values()))
-    return [distinct.index(prints[id(job.dataset)]) for job in jobs]
+    aims = [(prints[id(job.dataset)], job.config.model.quantile) for job in jobs]
+    distinct = list(dict.fromkeys(aims))
+    return [distinct.index(aim) for aim in aims]
 
 
 class _Store:
@@ -50,8 +51,8 @@ class _Store:
         return Job.of(self.sources[key], config)
 
     def job(self, config: Config) -> Job:
-        model = config.model
-        key = repr((config.data, config.data_seed, config.split, model.intercept, model.loss))
+        encoding = (config.terms, config.centres_terms, config.model.intercept)
+        key = repr((config.data, config.data_seed, config.split, encoding))
         if key not in self.jobs:
             job = self.jobs[key] = self.fresh_job(config)
             selection = job.dataset.selection

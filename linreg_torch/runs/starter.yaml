@@ -19,7 +19,15 @@ split:
   validation: auto    # auto is 0.1 of the rows, or none under 100 rows
   test: auto          # auto is 0.2 of the rows, or none under 100 rows
 
+terms:
+  degree: 1           # 2 adds the square of each numeric column
+  interactions: false # true, or pairs: [bmi:bp]
+  log: []             # columns to take the log of; the target may be one
+
 model:
+  loss: mse           # mse | mae | huber | quantile
+  l1: 0               # lasso; a number, or auto to choose by cross-validation
+  l2: 0               # ridge; the same
   hidden: []          # [64, 64] makes it a neural net
   activation: relu    # relu | tanh
 
@@ -27,7 +35,7 @@ train:
   solver: descent     # descent | exact
   gradients: both     # both | manual | autograd
   gradient_fn: null   # my.py:grad trains with your own gradient in place of ours
-  optimizer: auto     # auto | sgd | momentum | adam | adamw
+  optimizer: auto     # auto | sgd | momentum | adam | adamw | fista
   lr: auto            # auto comes from the curvature of the loss; a number is obeyed
   schedule: auto      # auto | constant | linear | cosine
   scaling: auto       # auto | whiten | standard | none

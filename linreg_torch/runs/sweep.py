@@ -25,9 +25,8 @@ def run_sweep(
     for note in dict.fromkeys(note for job in jobs for note in job.dataset.selection.notes):
         tell(note)
     part = _part_to_rank_on(points, jobs)
-    members = [
-        Member(*each, part) for each in zip(points, names, contests(jobs, part), strict=True)
-    ]
+    each_member = zip(points, names, contests(jobs, part), _metrics_to_rank_by(jobs), strict=True)
+    members = [Member(point, name, group, part, by) for point, name, group, by in each_member]
 
     files.check_free_for_sweep(out, overwrite, names)  # again, since reading may have taken long
     title = [Path(jobs[0].dataset.name).stem, jobs[0].dataset.target, "sweep"]
@@ -61,7 +60,7 @@ def _run_member(member: Member, job: Job, work: Path | None, folder: Path | None
 
 
 def _part_to_rank_on(points: list[Point], jobs: list[Job]) -> str:
-    if all(job.problem.validation_summary for job in jobs):
+    if all(job.problem.held_out for job in jobs):
         return "validation"
     # Members that differ only in how they descend have one optimum, and nearer is better.
     sections = {key.partition(".")[0] for key in points[0].values}
@@ -72,6 +71,13 @@ def _part_to_rank_on(points: list[Point], jobs: list[Job]) -> str:
         "A sweep ranks models on validation rows, and there are none. On its training rows the "
         "largest model would always win. Use split.validation=0.2"
     )
+
+
+def _metrics_to_rank_by(jobs: list[Job]) -> list[str]:
+    """RMSE would hand the win to whichever member was pulled furthest by the outliers."""
+    models = [job.config.model for job in jobs]
+    usual = "rmse" if all(model.loss == "mse" for model in models) else "mae"
+    return [usual if model.quantile == 0.5 else "quantile_loss" for model in models]
 
 
 def _hparams(point: Point, points: list[Point]) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """The coordinates that descent walks in. They change the path, never the optimum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linreg_torch.data.rows import Block, Rows
+from linreg_torch.penalties import Penalty
+from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.threads import over_blocks
 
 
 @dataclass(frozen=True)
@@ -18,19 +21,45 @@ class Coordinates:
     stretch: np.ndarray  # (d, width), or (d,) for a factor on each column
     y_centre: np.ndarray  # (k,)
     y_scale: np.ndarray  # (k,)
+    mean_squares: np.ndarray  # (width,)  of the columns that descent sees, unless they are raw
+    penalty: Penalty  # (k, width) each: the same penalty in these coordinates
+    cost: Cost  # and the same loss
 
     @classmethod
-    def of(cls, problem: Problem, scaling: str) -> "Coordinates":
-        if scaling == "none":
-            d, k = problem.train.n_features, problem.train.n_outputs
-            return cls(scaling, np.zeros(d), np.ones(d), np.zeros(k), np.ones(k))
-        optimum = problem.optimum
-        if scaling == "whiten":
-            stretch = optimum.whitener
-        else:
-            stretch = 1 / np.where(optimum.x_spread > 0, optimum.x_spread, np.inf)
-        y_scale = np.where(optimum.y_spread > 0, optimum.y_spread, 1)
-        return cls(scaling, optimum.x_centre, stretch, optimum.y_centre, y_scale)
+    def of(cls, problem: Problem, cost: Cost, scaling: str) -> "Coordinates":
+        d, k = problem.train.n_features, problem.train.n_outputs
+        x_centre, y_centre, y_scale = np.zeros(d), np.zeros(k), np.ones(k)
+        stretch: np.ndarray = np.ones(d)
+        mean_squares: np.ndarray = np.ones(d)
+        if scaling != "none":
+            centre, spread = problem.moments.centre, problem.moments.spread
+            x_centre, y_centre, y_scale = (
+                centre[:d],
+                centre[d:],
+                np.where(spread[d:], spread[d:], 1),
+            )
+            if cost.is_robust:
+                y_centre, y_scale = problem.typical_target
+            stretch, mean_squares = (
+                1 / np.where(spread[:d], spread[:d], np.inf),
+                np.sign(spread[:d]),
+            )
+        if scaling == "whiten" and cost.l2:  # it is J that becomes round, the penalty included
+            directions, spreads, _ = problem.axes
+            size = np.hypot(spreads, np.sqrt(cost.l2 * y_scale.mean() ** (2 - cost.power)))
+            stretch, mean_squares = directions / size, (spreads / size) ** 2
+        elif scaling == "whiten":
+            stretch, x_centre = problem.optimum.whitener, problem.optimum.x_centre
+            mean_squares = np.ones(stretch.shape[1])
+
+        penalty = Penalty(*np.zeros((2, k, stretch.shape[-1])))
+        if cost.is_penalised:
+            units = stretch.T * problem.penalty_units
+            units = np.linalg.norm(units, axis=1) if stretch.ndim == 2 else units
+            prices = cost.penalty(y_scale[:, None] * units)
+            penalty = Penalty(*(price / y_scale[:, None] ** cost.power for price in prices))
+        cost = cost if cost.delta is None else replace(cost, delta=cost.delta / y_scale)
+        return cls(scaling, x_centre, stretch, y_centre, y_scale, mean_squares, penalty, cost)
 
     @property
     def width(self) -> int:
@@ -39,17 +68,16 @@ class Coordinates:
     def stretched(self, centred: np.ndarray) -> np.ndarray:
         return centred * self.stretch if self.stretch.ndim == 1 else centred @ self.stretch
 
-    def place(self, rows: Rows, dtype: str) -> Block:
+    def place(self, rows: Rows, dtype: str, with_ones: bool = False) -> Block:
         """All of `rows` in these coordinates. Raw rows of the right layout are not copied."""
-        if self.scaling == "none" and rows.whole:
+        if self.scaling == "none" and rows.whole and not with_ones:
             x, y, weight = rows.whole
         else:
-            x = np.empty((rows.count, self.width), dtype)
+            x = np.empty((rows.count, self.width + with_ones), dtype)
             y, weights, start = np.empty((rows.count, rows.n_outputs), dtype), [], 0
-            for block in rows.blocks():
+            for block in over_blocks(self._moved, rows):
                 span = slice(start, start + len(block.x))
-                x[span] = self.stretched(block.x - self.x_centre)
-                y[span] = (block.y - self.y_centre) / self.y_scale
+                x[span, : self.width], x[span, self.width :], y[span] = block.x, 1, block.y
                 weights += [] if block.weight is None else [block.weight]
                 start = span.stop
             weight = np.concatenate(weights) if weights else None
@@ -57,6 +85,10 @@ class Coordinates:
             x, y = x * (weight > 0)[:, None], y * (weight > 0)[:, None]
         x, y = np.require(x, dtype, ["C", "A"]), np.require(y, dtype, ["C", "A"])
         return Block(x, y, None if weight is None else np.require(weight, dtype, ["C", "A"]))
+
+    def _moved(self, block: Block) -> Block:
+        x, y, weight = block
+        return Block(self.stretched(x - self.x_centre), (y - self.y_centre) / self.y_scale, weight)
 
     def line(self, parameters: np.ndarray) -> Line:
         """From descent's `[weight bias]`, of shape (k, width + 1), to the data's own units."""

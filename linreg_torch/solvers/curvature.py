@@ -8,16 +8,26 @@ import numpy as np
 from linreg_torch.data.rows import INTERCEPT, Block
 from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.problem import Problem
+
+MOST_STACKED = 1000  # columns of a wide table; beyond them, the L2 penalty is bounded, not solved
 
 
 @dataclass(frozen=True)
 class Curvature:
-    """The Hessian of the MSE, `2 x.T x / (n k)`. Each figure is computed on first use."""
+    """The Hessian of the MSE and the L2 penalty. Each figure is computed on first use.
 
-    problem: Problem
+    Huber's loss bends no more than the MSE does.
+    """
+
+    objective: Objective
     coordinates: Coordinates
     placed: Block  # the training rows in those coordinates
+
+    @property
+    def problem(self) -> Problem:
+        return self.objective.problem
 
     @cached_property
     def _root(self) -> np.ndarray:
@@ -28,22 +38,37 @@ class Curvature:
             raise InputError(
                 "Every feature is 0 and there is no intercept: nothing can be trained."
             )
+        if self.stiffness and not self._is_too_wide_to_stack:
+            root = np.vstack([root, np.diag(np.sqrt(self.coordinates.penalty.l2.max(axis=0)))])
         if not self.problem.intercept:
             return root
         mean = self.coordinates.stretched(optimum.x_centre - self.coordinates.x_centre)
         return np.block([[root, np.zeros((len(root), 1))], [mean, np.ones(1)]])
 
+    @property
+    def _is_too_wide_to_stack(self) -> bool:
+        return self.coordinates.width > max(MOST_STACKED, self.problem.train.count)
+
+    @cached_property
+    def stiffness(self) -> float:
+        """The largest curvature of the L2 penalty alone."""
+        l2 = self.coordinates.penalty.l2
+        return 2 * float(l2.max(initial=0)) / len(l2)
+
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        if self.coordinates.scaling == "whiten":  # the root is the identity by construction
-            identity = np.eye(len(self._root))
-            return identity, identity.diagonal(), identity
+        coordinates = self.coordinates
+        if coordinates.scaling == "whiten":  # the root is diagonal by construction
+            identity, squares = np.eye(self._root.shape[1]), np.ones(self._root.shape[1])
+            squares[: coordinates.width] = coordinates.mean_squares + coordinates.penalty.l2.max(0)
+            return identity, np.sqrt(np.sort(squares)[::-1]), identity
         return np.linalg.svd(self._root, full_matrices=False)
 
     @cached_property
     def eigenvalues(self) -> np.ndarray:
         """Largest first. Directions in which the loss is flat are left out."""
-        return 2 * self._axes[1] ** 2 / self.problem.train.n_outputs
+        unstacked = self.stiffness * self._is_too_wide_to_stack
+        return 2 * self._axes[1] ** 2 / self.problem.train.n_outputs + unstacked
 
     @property
     def largest(self) -> float:
@@ -83,12 +108,15 @@ class Curvature:
         """The column that does most to make the sharpest row so sharp."""
         row = np.append(self.placed.x[self._row_sizes.argmax()], self.problem.intercept)
         names = np.array(self.problem.names, dtype=object)
-        if self.coordinates.scaling == "whiten":
+        if self.coordinates.scaling == "whiten" and self.stiffness:
+            pulls = self.coordinates.stretch * self.problem.optimum.x_spread[:, None]
+            names = names[np.abs(pulls).argmax(axis=0)]
+        elif self.coordinates.scaling == "whiten":
             names = names[self.problem.optimum.independent]
         return [*names, INTERCEPT][np.abs(row).argmax()]
 
     def gap_by_direction(self, parameters: np.ndarray) -> np.ndarray:
-        """The optimum gap at `parameters`, shared out over the directions of `eigenvalues`."""
+        """The gap to least squares at `parameters`, shared over the directions of `eigenvalues`."""
         optimum = self.problem.optimum
         misses = optimum.misses(self.coordinates.line(parameters))[: len(self._root)]
-        return ((self._axes[0].T @ misses) ** 2 / optimum.gap_unit).max(axis=1)
+        return ((self._axes[0].T @ misses) ** 2 / self.objective.gap_unit).max(axis=1)

@@ -8,14 +8,15 @@ import numpy as np
 
 from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, ModelOptions
 from linreg_torch.solvers.plan import (
+    AUTO_MAX_EPOCHS,
     SMALLEST_AUTO_BATCH,
     CommonPlan,
     given_batch_size,
     scheduled_share,
 )
-from linreg_torch.solvers.problem import Problem
 
 MOST_LAYERS, MOST_WEIGHTS, MOST_BATCH_VALUES = 100, 50_000_000, 1_000_000_000
 AUTO_BATCHES_PER_EPOCH, LARGEST_AUTO_BATCH = 8, 1024
@@ -41,15 +42,18 @@ class NetPlan(CommonPlan):
         return self.lr * scheduled_share(self.schedule, done)
 
 
-def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions) -> NetPlan:
+def make_net_plan(objective: Objective, model: ModelOptions, options: DescentOptions) -> NetPlan:
+    problem = objective.problem
     if options.gradient_fn is not None:
         raise InputError(
             "train.gradient_fn is the gradient of a line, but model.hidden asks for a net. "
             "Use train.gradient_fn=null"
         )
     optimizer = options.settled_optimizer(auto="adam")
+    if optimizer == "fista":
+        raise InputError("FISTA is for a line, whose loss is one bowl. Use train.optimizer=auto")
     scaling = "standard" if options.scaling == "auto" else options.scaling
-    coordinates, count = Coordinates.of(problem, scaling), problem.train.count
+    coordinates, count = Coordinates.of(problem, objective.cost, scaling), problem.train.count
     batch_size = given_batch_size(options.batch_size, count) or _auto_batch_size(count, optimizer)
     widths = [coordinates.width, *model.hidden, problem.train.n_outputs]
     n_weights = sum((i + problem.intercept) * o for i, o in pairwise(widths))
@@ -71,9 +75,10 @@ def make_net_plan(problem: Problem, model: ModelOptions, options: DescentOptions
         init="random" if options.init == "auto" else options.init,
         lr=auto_rate if options.lr == "auto" else options.lr,
         schedule=schedule,
+        max_epochs=AUTO_MAX_EPOCHS if options.max_epochs == "auto" else options.max_epochs,
         batch_size=batch_size,
         tolerance=AUTO_TOLERANCE if options.tolerance == "auto" else options.tolerance,
-        loss_floor=LOSS_FLOOR * (problem.optimum.mean_only_loss or 1.0),
+        loss_floor=LOSS_FLOOR * (float(objective.mean_only.mean()) or 1.0),
     )
 
 

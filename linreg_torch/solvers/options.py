@@ -22,6 +22,7 @@ from linreg_torch.settings import (
 )
 
 BASELINE = "linear"  # logged beside a net's copies: the line that it is compared with
+Strength = Annotated[NotNegative, Field(le=1e100)]
 FunctionInFile = Annotated[str, Field(pattern=r"^.+\.py:\w+$")]
 
 
@@ -35,9 +36,32 @@ class MachineOptions(Settings):
 
 class ModelOptions(Settings):
     intercept: Flag = setting(True, "true or false")
-    loss: Annotated[Literal["mse"], AnyCase] = "mse"
+    loss: Annotated[Literal["mse", "mae", "huber", "quantile"], AnyCase] = "mse"
+    huber_delta: Positive | Auto = setting("auto", "a number above 0, or auto")
+    quantile: Annotated[Positive, Field(lt=1)] = setting(0.5, "above 0 and below 1")
+    l1: Strength | Auto = setting(0.0, "a number, 0 or more, or auto")
+    l2: Strength | Auto = setting(0.0, "a number, 0 or more, or auto")
     hidden: Counts = setting([], "a list of layer widths above 0, such as [64, 64]")
     activation: Annotated[Literal["relu", "tanh"], AnyCase] = "relu"
+
+    @property
+    def is_penalised(self) -> bool:
+        return bool(self.l1 or self.l2)
+
+    def refuse_ignored(self) -> None:
+        """A setting that would silently do nothing is refused."""
+        if (
+            self.quantile != ModelOptions.model_fields["quantile"].default
+            and self.loss != "quantile"
+        ):
+            raise InputError(f"{self.loss} ignores model.quantile. Use model.loss=quantile")
+        if self.huber_delta != "auto" and self.loss != "huber":
+            raise InputError(f"{self.loss} ignores model.huber_delta. Use model.loss=huber")
+        if self.hidden and self.is_penalised:
+            raise InputError(
+                "model.l1 and model.l2 price a line's coefficients, and a net has none. For a net, "
+                "use model.l1=0 model.l2=0 train.optimizer=adamw train.weight_decay=0.01"
+            )
 
 
 class DescentOptions(Settings):
@@ -45,7 +69,9 @@ class DescentOptions(Settings):
     gradient_fn: FunctionInFile | Callable[..., Any] | None = setting(
         None, "a file and a function in it, such as my.py:grad, or from Python the function itself"
     )
-    optimizer: Annotated[Literal["auto", "sgd", "momentum", "adam", "adamw"], AnyCase] = "auto"
+    optimizer: Annotated[Literal["auto", "sgd", "momentum", "adam", "adamw", "fista"], AnyCase] = (
+        "auto"
+    )
     momentum: Fraction = setting(0.9, "at least 0 and below 1")
     weight_decay: NotNegative = setting(0.0, "a number, 0 or more")
     init: Annotated[Literal["auto", "zeros", "random"], AnyCase] = "auto"
@@ -53,7 +79,7 @@ class DescentOptions(Settings):
     schedule: Annotated[Literal["auto", "constant", "linear", "cosine"], AnyCase] = "auto"
     scaling: Annotated[Literal["auto", "whiten", "standard", "none"], AnyCase] = "auto"
     epochs: Count | Auto = setting("auto", "a whole number above 0, or auto")
-    max_epochs: Count = setting(1000, "a whole number above 0")
+    max_epochs: Count | Auto = setting("auto", "a whole number above 0, or auto")
     tolerance: Positive | Auto = setting("auto", "a number above 0, or auto")
     batch_size: Count | Literal["auto", "full"] = setting(
         "auto", "a whole number above 0, full or auto"
@@ -68,8 +94,9 @@ class DescentOptions(Settings):
         if self.momentum not in (0, DescentOptions().momentum) and self.optimizer in (
             "auto",
             "sgd",
+            "fista",
         ):
-            name = "Plain SGD" if optimizer == "sgd" else "Adam"
+            name = {"sgd": "Plain SGD", "fista": "FISTA"}.get(optimizer, "Adam")
             raise InputError(f"{name} ignores train.momentum. Use train.optimizer=momentum")
         return optimizer
 

@@ -6,16 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from linreg_torch.data.shuffle import INIT_STREAM
+from linreg_torch.errors import InputError
+from linreg_torch.penalties import Penalty
 from linreg_torch.solvers.coordinates import Coordinates
+from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.curvature import Curvature
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
-from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.rates import Rates, automatic_rates
 
 AUTO_BATCHES_PER_EPOCH, SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH = 16, 32, 4096
 AUTO_GOAL, AUTO_TOLERANCE = 1e-6, 1e-4  # auto aims for the first gap and accepts the second
 NOISE_FREE_GOAL = 1e-14  # a whitened full batch gets every printed digit in a few more steps
-DECAY_POWER = 3  # under inverse decay, the error left from the start falls as step ** -3
-ADAM_STEP = 0.1  # of the size that a weight is expected to have
+FISTA_GOAL = 1e-8  # close enough to tell the zeros from the small coefficients
+KINK_GOAL, KINK_TOLERANCE = 1e-4, 5e-3  # the gap falls only as fast as the distance does
+AUTO_MAX_EPOCHS, AUTO_MAX_STEPS = 1000, 30_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class CommonPlan:
     init: str
     lr: float
     schedule: str
+    max_epochs: int
     batch_size: int
     tolerance: float  # a line's gap that counts as converged, or a net's fall that is progress
 
@@ -44,7 +50,7 @@ class CommonPlan:
     @property
     def epochs(self) -> int:
         """The most that may run."""
-        return self.options.max_epochs if self.options.epochs == "auto" else self.options.epochs
+        return self.max_epochs if self.options.epochs == "auto" else self.options.epochs
 
     @property
     def steps_per_epoch(self) -> int:
@@ -62,8 +68,7 @@ class Plan(CommonPlan):
 
     curvature: Curvature
     seed: int
-    holding_steps: float  # the inverse schedule holds the rate for this many steps,
-    halving_steps: float  # and has halved it this many steps later
+    decay: Rates
     short_batch_share: float
     goal: float | None  # the gap at which to stop early
 
@@ -72,24 +77,39 @@ class Plan(CommonPlan):
         return self.optimizer in ("adam", "adamw")
 
     @property
+    def objective(self) -> Objective:
+        return self.curvature.objective
+
+    @property
+    def has_bounded_steps(self) -> bool:
+        """However large the error, so that the weights can come back from any finite loss."""
+        return self.adaptive or self.objective.cost.is_robust
+
+    @property
     def lr_limit(self) -> float | None:
-        return None if self.adaptive else self.curvature.limit(self.momentum)
+        has_none = self.adaptive or self.objective.cost.has_kink
+        return None if has_none else self.curvature.limit(self.momentum)
 
     @property
     def is_past_limit(self) -> bool:
         """At the limit itself the error never shrinks, so that counts too."""
-        return self.lr >= (self.lr_limit or math.inf) * (1 - 1e-9)
+        return not self.has_bounded_steps and self.lr >= (self.lr_limit or 0) * (1 - 1e-9)
 
     @property
     def safe_lr(self) -> float | None:
-        return None if self.adaptive else self.curvature.safe_rate(self.batch_size, self.momentum)
+        return self.lr_limit and self.curvature.safe_rate(self.batch_size, self.momentum)
+
+    @property
+    def penalty(self) -> Penalty:
+        """What a step pays. A short last batch counts for less, so the penalty does too."""
+        share = 1 - (1 - self.short_batch_share) / self.steps_per_epoch
+        return Penalty(*(share * price / len(price) for price in self.coordinates.penalty))
 
     def rates(self, epoch: int) -> np.ndarray:
         """The learning rate of each step of `epoch`, which counts from 0."""
         steps = epoch * self.steps_per_epoch + np.arange(self.steps_per_epoch, dtype=float)
         done = steps / (self.epochs * self.steps_per_epoch)
-        decaying = (steps - self.holding_steps).clip(min=0)
-        return self.lr * scheduled_share(self.schedule, done) / (1 + decaying / self.halving_steps)
+        return self.decay.at(steps) * scheduled_share(self.schedule, done)
 
     def start(self) -> np.ndarray:
         """The first `[weight bias]`, of shape (k, width + 1)."""
@@ -102,34 +122,34 @@ class Plan(CommonPlan):
         return parameters
 
 
-def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions) -> Plan:
-    optimizer = options.settled_optimizer(auto="sgd")
-    curvature = _curvature(problem, options.scaling, machine.dtype)
-    count = problem.train.count
-    batch_size = given_batch_size(options.batch_size, count) or _auto_batch_size(count)
+def make_plan(objective: Objective, options: DescentOptions, machine: MachineOptions) -> Plan:
+    cost, count = objective.cost, objective.problem.train.count
+    whole = cost.has_corners or options.optimizer == "fista"
+    batch_size = given_batch_size(options.batch_size, count)
+    batch_size = batch_size or (count if whole else _auto_batch_size(count))
+    optimizer = _optimizer(cost, options, is_full=batch_size == count)
     momentum = options.momentum if optimizer == "momentum" else 0.0
+    curvature = _curvature(objective, options.scaling, machine.dtype)
 
+    steps_per_epoch, max_epochs = -(-count // batch_size), options.max_epochs
+    if max_epochs == "auto":
+        steps = AUTO_MAX_STEPS if whole else 0
+        max_epochs = max(AUTO_MAX_EPOCHS, steps // steps_per_epoch)
     schedule: str = options.schedule
-    holding_steps, halving_steps, short_batch_share = 0.0, math.inf, 1.0
     if options.lr == "auto":
-        lr, slowest_pull = _auto_rate(curvature, optimizer, momentum, batch_size)
+        steps = steps_per_epoch * (max_epochs if options.epochs == "auto" else options.epochs)
+        decay = automatic_rates(curvature, optimizer, momentum, batch_size, schedule, steps)
         # A row of a short batch would otherwise pull harder than the rate was chosen for.
         short_batch_share = (count % batch_size or batch_size) / batch_size
-        if schedule == "auto" and batch_size < count:
-            schedule, halving_steps = "inverse", DECAY_POWER / slowest_pull
-            # Decay averages noise away, which is of no use until the gap has come down to it.
-            zeros = np.zeros((problem.train.n_outputs, curvature.coordinates.width + 1))
-            holding_steps = math.log1p(curvature.gap_by_direction(zeros).sum()) / (2 * slowest_pull)
-        elif schedule == "auto":  # a full batch has no noise to average away
-            schedule = "linear"
+        if schedule == "auto":  # a full batch has no noise to average away
+            schedule = "inverse" if batch_size < count or cost.is_robust else "linear"
     else:
-        lr, schedule = options.lr, "constant" if schedule == "auto" else schedule
+        decay, short_batch_share = Rates(options.lr), 1.0
+        schedule = "constant" if schedule == "auto" else schedule
 
     is_round_bowl = curvature.coordinates.scaling == "whiten" and batch_size == count
     is_quick = is_round_bowl and optimizer == "sgd" and options.lr == "auto"
-    goal, tolerance = NOISE_FREE_GOAL if is_quick else AUTO_GOAL, AUTO_TOLERANCE
-    if options.tolerance != "auto":
-        goal = tolerance = options.tolerance
+    goal, tolerance = _goal_and_tolerance(objective, options, optimizer, is_quick)
     return Plan(
         options=options,
         coordinates=curvature.coordinates,
@@ -139,10 +159,10 @@ def make_plan(problem: Problem, options: DescentOptions, machine: MachineOptions
         optimizer=optimizer,
         momentum=momentum,
         init="zeros" if options.init == "auto" else options.init,
-        lr=lr,
+        lr=float(decay.at(np.zeros(1))[0]),
         schedule=schedule,
-        holding_steps=holding_steps,
-        halving_steps=halving_steps,
+        max_epochs=max_epochs,
+        decay=decay,
         batch_size=batch_size,
         short_batch_share=short_batch_share,
         goal=goal if options.epochs == "auto" else None,
@@ -164,27 +184,42 @@ def given_batch_size(asked: int | str, count: int) -> int | None:
     return count if asked == "full" else None
 
 
-def _curvature(problem: Problem, scaling: str, dtype: str) -> Curvature:
-    coordinates = Coordinates.of(problem, "whiten" if scaling == "auto" else scaling)
+def _optimizer(cost: Cost, options: DescentOptions, is_full: bool) -> str:
+    accelerate = cost.has_corners and is_full and options.lr == "auto"
+    optimizer = options.settled_optimizer(auto="fista" if accelerate else "sgd")
+    if optimizer == "fista" and not is_full:
+        raise InputError("FISTA would coast on batch noise. Use train.batch_size=full")
+    return optimizer
+
+
+def _goal_and_tolerance(
+    objective: Objective, options: DescentOptions, optimizer: str, is_quick: bool
+) -> tuple[float, float]:
+    cost, goal, tolerance = objective.cost, AUTO_GOAL, AUTO_TOLERANCE
+    if options.tolerance != "auto":
+        return options.tolerance, options.tolerance
+    if cost.has_kink:
+        goal, tolerance = KINK_GOAL, KINK_TOLERANCE
+    elif is_quick and not cost.is_robust:
+        goal = NOISE_FREE_GOAL
+    elif optimizer == "fista":
+        goal = FISTA_GOAL
+    return goal * objective.usual_share, tolerance * objective.usual_share
+
+
+def _curvature(objective: Objective, scaling: str, dtype: str) -> Curvature:
+    problem, cost = objective.problem, objective.cost
+    if scaling == "whiten" and cost.l1:
+        raise InputError(
+            "Whitening mixes the columns, and L1 has to act on each alone. Use train.scaling=auto"
+        )
+    auto = "standard" if cost.l1 else "whiten"
+    coordinates = Coordinates.of(problem, cost, auto if scaling == "auto" else scaling)
     with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
-        return Curvature(problem, coordinates, coordinates.place(problem.train, dtype))
+        return Curvature(objective, coordinates, coordinates.place(problem.train, dtype))
 
 
 def _auto_batch_size(count: int) -> int:
     share = 1 << (count // AUTO_BATCHES_PER_EPOCH).bit_length()
     size = min(max(share, SMALLEST_AUTO_BATCH), LARGEST_AUTO_BATCH)
     return size if 2 * size <= count else count
-
-
-def _auto_rate(
-    curvature: Curvature, optimizer: str, momentum: float, batch_size: int
-) -> tuple[float, float]:
-    """The first rate, and the share of the flattest direction's error that one step removes."""
-    if optimizer in ("sgd", "momentum"):
-        lr = curvature.safe_rate(batch_size, momentum)
-        return lr, min(lr * curvature.smallest / (1 - momentum), 1 - math.sqrt(momentum))
-    # Adam moves each weight by about lr per step, whatever the size of the gradient.
-    _, y, weight = curvature.placed
-    y_size = math.sqrt(np.average(np.square(y, dtype=float).mean(axis=1), weights=weight)) or 1.0
-    lr = ADAM_STEP * y_size / math.sqrt(curvature.eigenvalues.mean() / 2)
-    return lr, ADAM_STEP * curvature.smallest / curvature.largest

@@ -1,12 +1,33 @@
-"""What is to be fitted."""
+"""The rows that are to be fitted, and what solvers work out from them, each on first use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-from linreg_torch.data.rows import Rows
-from linreg_torch.solvers.least_squares import Optimum, solve
-from linreg_torch.solvers.line import Line
+import numpy as np
+
+from linreg_torch.data.rows import Folds, Rows
+from linreg_torch.solvers.least_squares import solve
+from linreg_torch.solvers.medians import median, robust_spread
+from linreg_torch.solvers.moments import Moments
+from linreg_torch.solvers.optimum import Optimum
+from linreg_torch.solvers.part import Part
 from linreg_torch.solvers.summary import Summary
+
+if TYPE_CHECKING:
+    from linreg_torch.data.dataset import Dataset
+
+# A constant column that stands in for the intercept is free of penalty. This is as good as free.
+FREE_UNIT = 1e-6
+
+
+class Axes(NamedTuple):
+    """Directions that are uncorrelated, and that an L2 penalty prices alike and apart."""
+
+    directions: np.ndarray  # (d, rank)  coefficients whose L2 penalty is 1
+    spreads: np.ndarray  # (rank,)  of the rows along each
+    explained: np.ndarray  # (rank, k)
 
 
 @dataclass(frozen=True)
@@ -14,25 +35,63 @@ class Problem:
     train: Rows
     names: list[str]  # of the columns of x
     intercept: bool = True
-    loss: str = "mse"
     validation: Rows | None = None
+    folds: Callable[[], Folds] | None = None
+    standardised: bool = True  # whether a penalty acts per standard deviation, or per raw unit
+    summaries: tuple[Summary | None, Summary | None] = (None, None)  # if they are known already
+    plain: Callable[..., np.ndarray] | None = None  # restates centred terms, as Basis.plain does
+
+    @classmethod
+    def of(cls, dataset: "Dataset") -> "Problem":
+        validation = dataset.rows("validation") if dataset.counts["validation"] else None
+        plain = None if dataset.basis.is_plain else dataset.basis.plain
+        train, terms = dataset.rows("train"), dataset.encoder.terms
+        return cls(train, terms, dataset.intercept, validation, dataset.folds, plain=plain)
+
+    @cached_property
+    def training(self) -> Part:
+        return Part(self.train, self.summaries[0])
+
+    @cached_property
+    def held_out(self) -> Part | None:
+        """The validation rows, if they have any weight."""
+        part = self.validation and Part(self.validation, self.summaries[1])
+        return part if part and part.weight > 0 else None
+
+    @cached_property
+    def moments(self) -> Moments:
+        if self.train.is_wide:
+            return Moments.of_rows(self.train, self.intercept)
+        return Moments.of_summary(self.training.summary, self.train, self.intercept)
 
     @cached_property
     def optimum(self) -> Optimum:
-        """Solved on first use: descent with every setting given has no need of it."""
-        return solve(self.train, self.intercept)
+        """Of least squares. Descent with every setting given has no need of it."""
+        return solve(self.train, self.moments, self.intercept)
 
     @property
     def is_solved(self) -> bool:
         return "optimum" in vars(self)
 
-    @cached_property
-    def validation_summary(self) -> Summary | None:
-        summary = Summary.of(self.validation) if self.validation else None
-        return summary if summary and summary.weight > 0 else None
+    @property
+    def penalty_units(self) -> np.ndarray:
+        return self.moments.deviation if self.standardised else np.ones(self.train.n_features)
 
-    def measure(self, line: Line) -> tuple[float, float | None, float]:
-        """The training loss, validation loss and optimum gap, each over all its rows."""
-        loss, gap = self.optimum.measure(line)
-        validation = self.validation_summary
-        return loss, validation.mse(*line) if validation else None, gap
+    @cached_property
+    def axes(self) -> Axes:
+        optimum, units = self.optimum, self.penalty_units
+        units = np.where(units > 0, units, FREE_UNIT * optimum.x_spread)
+        scale = 1 / np.where(optimum.x_spread > 0, units, np.inf)
+        right, spreads, left = np.linalg.svd((optimum.root * scale).T, full_matrices=False)
+        return Axes(right * scale[:, None], spreads, left @ optimum.explained)
+
+    @cached_property
+    def typical_target(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each output's median and robust spread. Without an intercept, they are about 0."""
+        _, y, weight = self.training.whole
+        centre = np.array([median(column, weight) * self.intercept for column in y.T])
+        spreads = [
+            robust_spread(column, weight) or np.average(np.abs(column), weights=weight) or 1.0
+            for column in (y - centre).T
+        ]
+        return centre, np.array(spreads)

@@ -1,13 +1,16 @@
-"""A mergeable summary of rows. Least squares needs nothing else from them."""
+"""A mergeable summary of rows. Least squares, ridge and lasso need nothing else from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
 from linreg_torch.data.rows import Block, Rows
 from linreg_torch.errors import InputError
+from linreg_torch.solvers.threads import over_blocks
+
+SAMPLE_ROWS = 15
+MOST_WAITING_SHIFTS = 256
 
 
 @dataclass(frozen=True)
@@ -21,32 +24,73 @@ class Summary:
     @classmethod
     def of(cls, rows: Rows) -> "Summary":
         with np.errstate(over="ignore", invalid="ignore"):
-            summary = reduce(add, map(cls.of_block, rows.blocks()))
-        require_finite(summary.cross)
+            summary = _merged(over_blocks(_products, rows))
+        require_finite(summary.cross.diagonal())
         return summary
 
-    @classmethod
-    def of_block(cls, block: Block) -> "Summary":
-        joint = np.concatenate([block.x, block.y], axis=1, dtype=np.float64)
-        weight = block.weights
-        total = float(weight.sum())
-        mean = weight @ joint / (total or 1)
-        joint -= mean
-        if block.weight is not None:
-            joint *= np.sqrt(weight)[:, None]
-        return cls(total, mean, joint.T @ joint)
-
     def __add__(self, other: "Summary") -> "Summary":
-        weight = self.weight + other.weight
-        share, shift = other.weight / (weight or 1), other.mean - self.mean
-        cross = self.cross + other.cross + np.outer(shift, shift * self.weight * share)
-        return Summary(weight, self.mean + shift * share, cross)
+        return _merged(_Products(s.weight, s.mean, s.cross, 0 * s.mean) for s in (self, other))
 
-    def mse(self, coefficients: np.ndarray, intercept: np.ndarray) -> float:
-        """The mean squared error of a line on these rows, without visiting them."""
-        to_error = np.concatenate([coefficients, -np.eye(len(intercept))], axis=1)  # (k, d + k)
-        variance = (to_error @ self.cross * to_error).sum(axis=1) / self.weight
-        return float(np.mean(variance.clip(min=0) + (to_error @ self.mean + intercept) ** 2))
+    def squared_errors(self, coefficients: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        """(..., k): the MSE on these rows of lines of shape (..., k, d), without visiting them."""
+        k = intercept.shape[-1]
+        targets = np.broadcast_to(-np.eye(k), (*intercept.shape, k))
+        to_error = np.concatenate([coefficients, targets], axis=-1).reshape(-1, len(self.mean))
+        variance = (to_error @ self.cross * to_error).sum(axis=1).clip(min=0) / self.weight
+        bias = to_error @ self.mean + intercept.ravel()
+        return (variance + bias**2).reshape(intercept.shape)
+
+
+@dataclass(frozen=True)
+class _Products:
+    weight: float
+    mean: np.ndarray
+    cross: np.ndarray  # about `mean - offset`
+    offset: np.ndarray
+
+
+def _products(block: Block) -> _Products:
+    """One pass over the rows: any point near the mean keeps the products from cancelling."""
+    x, y, weight = block
+    (n, d), order = x.shape, "F" if x.strides[0] < x.strides[1] else "C"
+    if weight is None:
+        sample = np.hstack([part[:: -(-n // SAMPLE_ROWS)] for part in (x, y)], dtype=float)
+        near = np.sort(sample, axis=0)[len(sample) // 2]
+    else:
+        near = np.append(weight @ x, weight @ y) / (weight.sum() or 1)
+    joint = np.empty((n, len(near) + 1), order=order)  # type: ignore[call-overload]
+    np.subtract(x, near[:d], out=joint[:, :d])
+    np.subtract(y, near[d:], out=joint[:, d:-1])
+    joint[:, -1] = 1
+    if weight is not None:
+        joint *= np.sqrt(weight)[:, None]
+    products = joint.T @ joint
+    total = float(products[-1, -1])
+    offset = products[-1, :-1] / (total or 1)
+    return _Products(total, near + offset, products[:-1, :-1], offset)
+
+
+def _merged(parts: Iterable[_Products]) -> Summary:
+    """Moving a centre changes the products by one outer product. Those are added many at a time."""
+    parts = iter(parts)
+    first = next(parts)
+    weight, mean, cross = first.weight, first.mean, first.cross.copy()
+    shifts = [(first.offset, -first.weight)]
+    for part in parts:
+        share, shift = part.weight / (weight + part.weight or 1), part.mean - mean
+        shifts += [(part.offset, -part.weight), (shift, weight * share)]
+        weight, mean = weight + part.weight, mean + shift * share
+        cross += part.cross
+        if len(shifts) > MOST_WAITING_SHIFTS:
+            cross += _outer_products(shifts[1:])
+            del shifts[1:]
+    cross += _outer_products(shifts)
+    return Summary(weight, mean, cross)
+
+
+def _outer_products(shifts: list[tuple[np.ndarray, float]]) -> np.ndarray:
+    vectors, factors = map(np.array, zip(*shifts, strict=True))
+    return vectors.T * factors @ vectors
 
 
 def require_finite(squares: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""Whether a net beats the least-squares line on validation rows by more than noise."""
+"""Whether a net beats the best line on validation rows by more than noise."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from linreg_torch.errors import counted
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
-from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.objective import Objective
 
 # Stricter than the usual 5%, because these same rows chose the net's best epoch.
 LEVEL = 0.01
@@ -26,8 +26,8 @@ class Verdict:
         return self.message
 
 
-def judge(problem: Problem, net: Net, y_scale: np.ndarray) -> Verdict:
-    weight, line_losses, net_losses = _row_losses(problem, [problem.optimum.line, net], y_scale)
+def judge(objective: Objective, net: Net, y_scale: np.ndarray) -> Verdict:
+    weight, line_losses, net_losses = _row_losses(objective, [objective.solution, net], y_scale)
     if len(weight) < FEWEST_ROWS:
         message = (
             "There is no telling whether the net beats the line: a closer fit to the training rows "
@@ -35,25 +35,27 @@ def judge(problem: Problem, net: Net, y_scale: np.ndarray) -> Verdict:
         )
         return Verdict(None, None, message)
     line_parts, net_parts = (losses * weight / weight.sum() for losses in (line_losses, net_losses))
-    line_mse, net_mse = float(line_parts.sum()), float(net_parts.sum())
+    line_score, net_score = float(line_parts.sum()), float(net_parts.sum())
+    score = f"{objective.cost.name} loss"
+    if not objective.cost.is_robust:
+        score, line_score, net_score = "RMSE", math.sqrt(line_score), math.sqrt(net_score)
     p_value = luck_of(line_parts - net_parts)
     figures = (
-        f"On {counted(len(weight), 'validation row')} the net's RMSE is {_figure(net_mse)} and the "
-        f"line's is {_figure(line_mse)}"
+        f"On {counted(len(weight), 'validation row')} the net's {score} is "
+        f"{_figure(net_score)} and the line's is {_figure(line_score)}"
     )
-    if not net_mse < line_mse:
+    if not net_score < line_score:
         message = f"Keep the line: the net is no better. {figures}."
     elif p_value < LEVEL:
-        message = (
-            f"The net beats the line by more than noise. {figures} ({_lower(net_mse, line_mse)})."
-        )
+        lead = _lower(net_score, line_score)
+        message = f"The net beats the line by more than noise. {figures} ({lead})."
     else:
         message = (
             f"Keep the line: the net's lead is within noise. {figures} "
-            f"({_lower(net_mse, line_mse)}), which could be luck."
+            f"({_lower(net_score, line_score)}), which could be luck."
         )
-    for name, parts, total in (("net", net_parts, net_mse), ("line", line_parts, line_mse)):
-        if len(parts) >= 30 and parts.max() > total / 2:
+    for name, parts in (("net", net_parts), ("line", line_parts)):
+        if len(parts) >= 30 and parts.max() > parts.sum() / 2:
             message += f" One row makes up most of the {name}'s error, and may be an outlier."
     return Verdict(p_value < LEVEL, p_value, message)
 
@@ -73,22 +75,22 @@ def luck_of(gains: np.ndarray) -> float:
     return (1 + int((totals >= gains.sum() - 1e-12).sum())) / (1 + DRAWS)
 
 
-def _row_losses(problem: Problem, models: list[Line | Net], y_scale: np.ndarray) -> np.ndarray:
+def _row_losses(objective: Objective, models: list[Line | Net], y_scale: np.ndarray) -> np.ndarray:
     """(1 + models, n): each validation row's weight, and its loss under each model."""
-    balance = np.mean(y_scale**2) / y_scale**2 / len(y_scale)  # outputs count as in training
+    problem, loss, units = objective.problem, objective.cost.loss, y_scale**objective.cost.power
+    balance = units.mean() / units / len(units)  # outputs count as in training
     parts = [np.empty((1 + len(models), 0))]
     for block in problem.validation.blocks() if problem.validation else ():
-        x, y, _ = block = block.take(block.weights > 0)
-        losses = [(model.predict(x) - y) ** 2 @ balance for model in models]
+        x, y, _ = block = block.counting()
+        losses = [loss.value(model.predict(x) - y) @ balance for model in models]
         parts.append(np.array([block.weights, *losses]))
     return np.concatenate(parts, axis=1)
 
 
-def _figure(mse: float) -> str:
-    rmse = math.sqrt(mse)
-    return f"{rmse:.0f}" if 1e4 <= rmse < 1e12 else f"{rmse:.4g}"
+def _figure(score: float) -> str:
+    return f"{score:.0f}" if 1e4 <= score < 1e12 else f"{score:.4g}"
 
 
-def _lower(net_mse: float, line_mse: float) -> str:
-    percent = 100 * (1 - math.sqrt(net_mse / line_mse))
+def _lower(net_score: float, line_score: float) -> str:
+    percent = 100 * (1 - net_score / line_score)
     return f"{min(percent, 99):.0f}% lower" if percent >= 1 else "under 1% lower"

@@ -19,7 +19,9 @@ LONGEST_SUGGESTED_RUN = 20_000  # steps
 def explain_divergence(plan: Plan, epoch: int) -> Finding:
     curvature, scaling, limit = plan.curvature, plan.coordinates.scaling, plan.lr_limit
     column = None
-    if limit is None:
+    if plan.objective.cost.is_robust and not plan.adaptive:
+        cause = f"lr={plan.lr:g} makes every step too long, however small the errors"
+    elif limit is None:
         cause = (
             f"{plan.optimizer} moves each weight by about lr={plan.lr:g} a step, which is too far"
         )
@@ -57,6 +59,8 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
     if plan.weight_decay:
         cause = "AdamW's weight decay pulls the weights towards zero, away from the optimum."
         return finding(cause, "train.weight_decay=0")
+    if not plan.objective.cost.is_least_squares or plan.optimizer == "fista":
+        return finding(*_judged_by_the_curve(plan, gaps, automatic))
     if not _was_still_on_its_way(plan, gaps, parameters):
         if plan.steps_per_epoch > 1:
             cause = (
@@ -94,6 +98,31 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
     return finding(f"{cause}.{forecast}")
 
 
+def _judged_by_the_curve(plan: Plan, gaps: list[float], automatic: str) -> tuple[str, str]:
+    """The cause and the fix where J is no plain bowl, so that no formula follows the steps."""
+    cost, is_noisy = plan.objective.cost, plan.steps_per_epoch > 1
+    fix = (
+        plan.options.back_to_auto("scaling", "lr", "schedule", "epochs", "optimizer", "batch_size")
+        or automatic
+    )
+    if plan.objective.usual_share < 1 and gaps[-1] * plan.objective.usual_share < plan.tolerance:
+        return "That is too far, because a few outliers make up most of the loss.", fix
+    if _is_falling(gaps):
+        return "The cause is too few steps.", fix
+    if cost.has_kink and plan.schedule == "constant":
+        return f"The slope of {cost.name} does not fade near the optimum, so the rate must.", fix
+    if is_noisy:
+        return f"The cause is batch noise, at {counted(plan.batch_size, 'row')} a batch.", fix
+    if plan.options.lr != "auto":
+        return f"The steps of lr={plan.lr:g} have stopped gaining on it.", fix
+    return "The columns are too nearly alike for descent to get further.", "train.solver=exact"
+
+
+def _is_falling(gaps: list[float]) -> bool:
+    recent = gaps[-max(4, len(gaps) // 10) :]
+    return bool(np.mean(np.diff(recent) < 0) > 0.9) if len(recent) > 1 else True
+
+
 def blame_gradient(
     epochs: int, gaps: list[float], autograd_gaps: list[float], diverged: bool
 ) -> Finding:
@@ -119,8 +148,7 @@ def _was_still_on_its_way(plan: Plan, gaps: list[float], parameters: np.ndarray)
         flat = plan.curvature.eigenvalues < plan.curvature.largest / ILL_CONDITIONED
         if plan.curvature.gap_by_direction(parameters)[flat].sum() >= MOST_OF_THE_GAP * gaps[-1]:
             return True
-        recent = gaps[-max(4, len(gaps) // 10) :]
-        return bool(np.mean(np.diff(recent) < 0) > 0.9) if len(recent) > 1 else True
+        return _is_falling(gaps)
     shrink = _noise_free_shrink(plan, len(gaps) * plan.steps_per_epoch)
     noise_free = plan.curvature.gap_by_direction(plan.start()) @ shrink**2
     return bool(noise_free >= MOST_OF_THE_GAP * gaps[-1])

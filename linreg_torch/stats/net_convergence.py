@@ -2,7 +2,7 @@
 
 from linreg_torch.errors import counted
 from linreg_torch.solvers.net_plan import NetPlan
-from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.stats.findings import Finding
 
 STILL_FALLING = 0.01  # of the loss, over the last tenth of the run
@@ -19,7 +19,7 @@ def explain_net_divergence(plan: NetPlan, epoch: int) -> Finding:
 
 
 def explain_net_shortfall(
-    plan: NetPlan, problem: Problem, train_loss: float, watched: list[float], settled: bool
+    plan: NetPlan, objective: Objective, train_loss: float, watched: list[float], settled: bool
 ) -> Finding | None:
     """`watched` is the loss that decides stopping, by epoch, and `settled` whether it did."""
 
@@ -32,21 +32,22 @@ def explain_net_shortfall(
             "last bias can learn."
         )
         return finding(cause, "train.init=auto")
-    mean_only = problem.optimum.mean_only_loss
-    explained = mean_only - float(problem.optimum.losses.mean())
+    mean_only = float(objective.mean_only.mean())
+    explained = mean_only - float(objective.lowest.mean())
     by_hand = plan.options.back_to_auto("lr", "scaling", "optimizer", "epochs")
     # On its defaults a net also stops this early, and rightly, where there is nothing to learn.
     if by_hand and mean_only - train_loss < BARELY_LEARNED * max(explained, mean_only / 5):
+        level = "median" if objective.cost.is_robust else "mean"
         cause = (
             f"the net has learned next to nothing. Its training loss is {train_loss:.4g}, and "
-            f"predicting the mean gives {mean_only:.4g}."
+            f"predicting the {level} gives {mean_only:.4g}."
         )
         return finding(cause, by_hand)
     recent = max(len(watched) // 10, 1)
     earlier = min(watched[:-recent], default=float("inf"))
     if not settled and plan.has_fallen(earlier, min(watched), STILL_FALLING):
         cause = f"the loss was still falling after {counted(len(watched), 'epoch')}."
-        if plan.stops_early and not problem.validation_summary:
+        if plan.stops_early and not objective.problem.held_out:
             return finding(
                 f"{cause} Validation rows would say when to stop.", "split.validation=0.2"
             )

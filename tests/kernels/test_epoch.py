@@ -56,8 +56,14 @@ def test_shared_batches_equal_the_plain_loop_on_any_number_of_threads(
     random = np.random.default_rng(1)
     x, y = random.normal(size=(30_003, 75)), random.normal(size=30_003)
     settings = {"batch_size": 1000, "epochs": 2, "dtype": dtype}
-    results, submit, helpers = [], ThreadPoolExecutor.submit, []
-    monkeypatch.setattr(ThreadPoolExecutor, "submit", lambda *a: helpers.append(1) or submit(*a))
+    results, helpers = [], []
+
+    class Counted(ThreadPoolExecutor):
+        def submit(self, *job):
+            helpers.append(1)
+            return super().submit(*job)
+
+    monkeypatch.setattr("linreg_torch.kernels.epoch.ThreadPoolExecutor", Counted)
     for threads in (1, 2, 4):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         results.append(weights(x, y, compile=True, **settings))
@@ -100,8 +106,8 @@ import numpy as np
 from linreg_torch.data.rows import Block
 from linreg_torch.kernels.epoch import CompiledEpochs, Rule
 from linreg_torch.losses import MSE
-rows, rule = Block(np.ones((1, 1)), np.ones((1, 1)), None), Rule(1, 1.0, True, 0, 0.0, 0.0)
-epochs = CompiledEpochs(rows, MSE(), rule, np.zeros((1, 2)), 0, 1)
+rows, rule = Block(np.ones((1, 1)), np.ones((1, 1)), None), Rule(1, 1.0, True, 1, 0.0, 0.0)
+epochs = CompiledEpochs(rows, MSE(), np.zeros((2, 1, 1)), rule, np.zeros((1, 2)), 0, 1)
 print(next(epochs.run(0, np.ones(1), [1])).parameters[0, 0], len(epochs.kernel.stats.cache_hits))
 """
 

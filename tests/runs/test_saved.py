@@ -63,12 +63,12 @@ def test_training_with_decimal_commas_is_remembered(write):
 
 def test_unusable_files_and_rows_are_explained(homes, write):
     model = linreg_torch.fit(homes, "price", out=False).model
-    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 3})})
+    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 4})})
     foreign = safetensors.numpy.save({"w": np.ones(1)})
     for content, message in [
         (model.to_bytes()[:-9], "is damaged"),
         (foreign, "not a linreg_torch model"),
-        (newer, "format 3.* Upgrade"),
+        (newer, "format 4.* Upgrade"),
     ]:
         with pytest.raises(InputError, match=message):
             linreg_torch.load(write(content, "model.safetensors"))

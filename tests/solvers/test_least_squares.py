@@ -9,11 +9,16 @@ from hypothesis import strategies as st
 import linreg_torch
 from linreg_torch.data import rows as rows_module
 from linreg_torch.data.rows import Rows
-from linreg_torch.solvers.least_squares import solve
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.objective import Objective
+from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.summary import Summary
 
 seeds = st.integers(0, 10**6)
+
+
+def solve(rows, intercept):
+    return Problem(rows, [], intercept).optimum
 
 
 def by_mpmath(x, y, weight):
@@ -97,8 +102,9 @@ def test_weights_equal_repeated_rows_at_any_block_size(seed, block):
 
     line = Line(random.normal(size=(1, 3)), random.normal(size=1))
     mse = np.average((line.predict(x)[:, 0] - y) ** 2, weights=repeats)
-    assert summary.mse(*line) == pytest.approx(mse, rel=1e-12)
-    assert weighted.measure(line) == pytest.approx((mse, mse / repeated.losses[0] - 1), rel=1e-10)
+    assert summary.squared_errors(*line)[0] == pytest.approx(mse, rel=1e-12)
+    gap = mse / repeated.losses[0] - 1
+    assert Objective(Problem(rows, [])).measure(line)[::2] == pytest.approx((mse, gap), rel=1e-10)
 
 
 def test_a_shift_of_a_million_deviations_changes_no_prediction():

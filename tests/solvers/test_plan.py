@@ -4,6 +4,7 @@ import torch
 
 from linreg_torch import InputError
 from linreg_torch.data.rows import Rows
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
 from linreg_torch.solvers.plan import make_plan
 from linreg_torch.solvers.problem import Problem
@@ -14,7 +15,7 @@ def plan_for(intercept=True, outputs=1, **options):
     x = random.normal(5, 1, (40, 3)) @ random.normal(size=(3, 3)) * [1, 50, 0.1]
     rows = Rows.of(x, random.normal(size=(40, outputs)), random.uniform(1, 3, 40))
     problem = Problem(rows, list("abc"), intercept)
-    return make_plan(problem, DescentOptions(**options), MachineOptions(dtype="float64"))
+    return make_plan(Objective(problem), DescentOptions(**options), MachineOptions(dtype="float64"))
 
 
 @pytest.mark.parametrize("scaling", ["none", "standard", "whiten"])

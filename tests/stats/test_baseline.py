@@ -5,6 +5,7 @@ from scipy import stats
 from linreg_torch.data.rows import Rows
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import judge
 
@@ -15,7 +16,9 @@ VEE = Net([Line(np.array([[1.0], [-1]]), np.zeros(2)), Line(np.ones((1, 2)), np.
 def verdict(x, y, weight=None):
     """The line is y = x, and the net is y = |x|."""
     train = Rows.of(np.array([[0.0], [1]]), np.array([0.0, 1]))
-    return judge(Problem(train, ["x"], validation=Rows.of(x[:, None], y, weight)), VEE, np.ones(1))
+    return judge(
+        Objective(Problem(train, ["x"], validation=Rows.of(x[:, None], y, weight))), VEE, np.ones(1)
+    )
 
 
 @pytest.mark.parametrize("rows", [10, 50, 400])

@@ -1,0 +1,110 @@
+"""How one column becomes terms: a number with its log and powers, or a category's levels."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from linreg_torch.data.table import Labels, level_key
+
+MISSING_LEVEL = "(missing)"
+
+
+class Flag(NamedTuple):
+    """Rows whose predictions deserve less trust."""
+
+    kind: str
+    text: str
+    rows: np.ndarray  # of booleans
+
+
+@dataclass(frozen=True)
+class NumberFeature:
+    name: str
+    mean: float  # of the logs, if it is logged
+    low: float
+    high: float
+    log: bool = False
+    degree: int = 1
+    centre: float = 0.0  # powers and products are formed from the distance to this
+
+    @property
+    def factors(self) -> list[str]:
+        """The terms that enter an interaction. They come first."""
+        return [f"log({self.name})" if self.log else self.name]
+
+    @property
+    def terms(self) -> list[str]:
+        return self.factors + [f"{self.factors[0]}^{p}" for p in range(2, self.degree + 1)]
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The lowest and highest value of the first term in training."""
+        is_logged = self.log and self.low > 0
+        return (math.log(self.low), math.log(self.high)) if is_logged else (self.low, self.high)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        values = np.log(values) if self.log else values
+        if (missing := np.isnan(values)).any():
+            values = np.where(missing, self.mean, values)
+        if self.degree == 1:
+            return values[None]
+        terms = np.empty((self.degree, len(values)))
+        terms[0] = distance = values - self.centre
+        for power in range(1, self.degree):
+            np.multiply(terms[power - 1], distance, out=terms[power])
+        terms[0] = values
+        return terms
+
+    def flags(self, values: np.ndarray) -> Iterator[Flag]:
+        yield Flag("imputed", f"imputed: {self.name} is missing", np.isnan(values))
+        text = f"extrapolation: {self.name} was {self.low:.10g} to {self.high:.10g} in training"
+        yield Flag("extrapolation", text, (values < self.low) | (values > self.high))
+
+
+@dataclass(frozen=True)
+class CategoryFeature:
+    name: str
+    levels: list[str]
+    frequencies: list[float]
+    has_baseline: bool  # the first level then has no term, and the intercept stands for it
+
+    centre: ClassVar[float] = 0.0
+    span: ClassVar[tuple[float, float]] = (0.0, 1.0)
+
+    @property
+    def factors(self) -> list[str]:
+        return self.terms
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels[self.has_baseline :]]
+
+    def encode(self, labels: Labels) -> np.ndarray:
+        places = self._places(labels)
+        terms = np.zeros((len(self.levels), len(places)))
+        terms[places, np.arange(len(places))] = 1
+        terms[:, places < 0] = np.c_[self.frequencies]  # an unseen level takes the average effect
+        return terms[int(self.has_baseline) :]
+
+    def flags(self, labels: Labels) -> Iterator[Flag]:
+        missing = labels.codes < 0
+        yield Flag("imputed", f"imputed: {self.name} is missing", missing)
+        text = f"unseen level: {self.name} takes its average effect"
+        yield Flag("unseen", text, (self._places(labels) < 0) & ~missing)
+
+    @cached_property
+    def _known(self) -> dict[str, int]:
+        return {level_key(level): place for place, level in enumerate(self.levels)}
+
+    def _places(self, labels: Labels) -> np.ndarray:
+        places = [
+            self._known.get(level_key(level), -1) for level in [*labels.levels, MISSING_LEVEL]
+        ]
+        return np.array(places)[labels.codes]
+
+
+Feature = NumberFeature | CategoryFeature

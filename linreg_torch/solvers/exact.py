@@ -1,0 +1,43 @@
+"""The minimum of any cost, at one strength of its penalties or along a path of them."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from linreg_torch.errors import TrainingWarning
+from linreg_torch.penalties import Penalty
+from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.lasso import lasso_path
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.ridge import ridge, ridge_path
+from linreg_torch.solvers.robust import robust_fit
+
+
+def minimum(problem: Problem, cost: Cost) -> Line:
+    if cost.is_least_squares:
+        return problem.optimum.line
+    if not (cost.is_robust or cost.l1):
+        return ridge(problem, cost.l2)
+    lines = path(problem, cost, Penalty(np.array([cost.l1]), np.array([cost.l2])))
+    return Line(lines.coefficients[0], lines.intercept[0])
+
+
+def path(problem: Problem, cost: Cost, strengths: Penalty, tolerance: float = 0.0) -> Line:
+    """Coefficients of shape (strengths, k, d). The strengths fall, and replace those of `cost`."""
+    if cost.is_robust:
+        costs = (replace(cost, l1=l1, l2=l2) for l1, l2 in zip(*strengths, strict=True))
+        lines = [robust_fit(problem, each, tolerance)[0] for each in costs]
+        return Line(*map(np.array, zip(*lines, strict=True)))
+    if not strengths.l1.any():
+        return ridge_path(problem, strengths.l2)
+    paths = [
+        lasso_path(problem.moments, output, problem.penalty_units, strengths, tolerance)
+        for output in range(problem.train.n_outputs)
+    ]
+    if not all(each.converged for each in paths):
+        gap = max(each.gaps.max() for each in paths)
+        message = f"Coordinate descent stopped with J up to {gap:.3g} above its minimum."
+        warnings.warn(message, TrainingWarning, stacklevel=2)
+    return problem.moments.line(np.stack([each.coefficients for each in paths], axis=1))

@@ -1,0 +1,78 @@
+"""J: a cost on the rows of a problem. It knows its minimum, and how far any line is above it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.exact import minimum
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.problem import Problem
+
+PERFECT_FIT = (
+    1e-3  # errors this share of the mean-only model's count as none, or no gap could close
+)
+
+
+class Objective:
+    def __init__(self, problem: Problem, cost: Cost = Cost(), solution: Line | None = None) -> None:  # noqa: B008
+        self.problem, self.cost = problem, cost
+        if solution:
+            self.solution = solution
+
+    @cached_property
+    def solution(self) -> Line:
+        return minimum(self.problem, self.cost)
+
+    def value(self, line: Line) -> np.ndarray:
+        """(k,): each output's J on the training rows."""
+        problem, cost = self.problem, self.cost
+        if cost.is_least_squares:
+            return problem.optimum.squared_errors(line)
+        value = problem.training.losses(cost, line)
+        if cost.is_penalised:
+            value = value + cost.penalty(problem.penalty_units).value(line.coefficients).sum(axis=1)
+        return value
+
+    def measure(self, line: Line) -> tuple[float, float | None, float]:
+        """J, the validation loss, which has no penalty, and the gap of the worst output."""
+        if self.cost.is_least_squares:  # the excess is then known without any cancelling
+            excess = (self.problem.optimum.misses(line) ** 2).sum(axis=0)
+        else:
+            excess = self.value(line) - self.lowest
+        held_out = self.problem.held_out
+        validation = float(held_out.losses(self.cost, line).mean()) if held_out else None
+        gap = (excess / self.gap_unit).clip(min=0).max()
+        return float(np.mean(self.lowest + excess)), validation, float(gap)
+
+    @cached_property
+    def lowest(self) -> np.ndarray:
+        """(k,)"""
+        if self.cost.is_least_squares:
+            return self.problem.optimum.losses
+        return self.value(self.solution)
+
+    @cached_property
+    def mean_only(self) -> np.ndarray:
+        """(k,): J of predicting the mean, or under a robust loss the median."""
+        problem = self.problem
+        if not self.cost.is_robust:
+            return problem.moments.spread[problem.train.n_features :] ** 2
+        centre = problem.typical_target[0]
+        return self.value(Line(np.zeros((len(centre), problem.train.n_features)), centre))
+
+    @cached_property
+    def gap_unit(self) -> np.ndarray:
+        """(k,): the excess that counts as a gap of 1."""
+        level = self.problem.moments.centre[self.problem.train.n_features :]
+        mean_only = np.where(self.mean_only > 0, self.mean_only, self.cost.loss.value(level))
+        unit = np.maximum(self.lowest, PERFECT_FIT**self.cost.power * mean_only)
+        return np.where(unit > 0, unit, 1.0)
+
+    @cached_property
+    def usual_share(self) -> float:
+        """The share of J that usual rows make. Gross outliers swell it, and shrink every gap."""
+        if not self.cost.is_robust:
+            return 1.0
+        spread, loss = self.problem.typical_target[1], self.cost.loss
+        return float(min(1, ((loss.value(spread) + loss.value(-spread)) / self.gap_unit).min()))
