@@ -1,5 +1,6 @@
 """Numeric rows as a re-iterable source of blocks: all that solvers and metrics see of the data."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,9 +11,9 @@ INTERCEPT = "(intercept)"  # its name wherever it stands among the terms
 
 TEXT_PRECISION = 5e-15  # spreadsheets save 15 digits, so a file is never exact beyond this
 
-# Neither is a power of two, at which columns would collide in the cache.
 CELLS_PER_BLOCK = 400_000  # 3 MB in float64, so that a block is still cached when it is reused
-FEWEST_BLOCK_ROWS = 2500  # wide blocks still have to repay the cost of merging their sums
+# Wide blocks still have to repay the cost of merging their sums.
+FEWEST_BLOCK_ROWS, ROWS_PER_COLUMN, MOST_BLOCK_CELLS = 2500, 7, 8_000_000
 
 
 class Block(NamedTuple):
@@ -26,6 +27,17 @@ class Block(NamedTuple):
 
     def take(self, rows: slice | np.ndarray) -> "Block":
         return Block(self.x[rows], self.y[rows], None if self.weight is None else self.weight[rows])
+
+    def about(self, centre: np.ndarray, spare: int = 0) -> np.ndarray:
+        """`[x y] - centre` in float64, laid out as x is, with `spare` columns left to fill."""
+        (n, d), shape = self.x.shape, len(centre) + spare
+        by_column = self.x.strides[0] < self.x.strides[1]
+        joint = np.empty((shape, n)).T if by_column else np.empty((n, shape))
+        with np.errstate():  # it restores the buffer's size; a large buffer costs one more copy
+            np.setbufsize(256)
+            np.subtract(self.x, centre[:d], out=joint[:, :d])
+        np.subtract(self.y, centre[d:], out=joint[:, d : len(centre)])
+        return joint
 
     def counting(self) -> "Block":
         """Without the rows of weight 0, which may hold anything."""
@@ -97,10 +109,14 @@ def precision_of(dtype: Any) -> float:
     return max(float(np.finfo(dtype).eps), TEXT_PRECISION)
 
 
-def block_rows(width: int) -> int:
-    return max(FEWEST_BLOCK_ROWS, CELLS_PER_BLOCK // max(width, 1))
+def block_rows(count: int, width: int) -> int:
+    """Blocks are of one size and even in number, so that no thread is left to finish alone."""
+    width = max(width, 1)
+    wide = min(ROWS_PER_COLUMN * width, MOST_BLOCK_CELLS // width)
+    most = max(FEWEST_BLOCK_ROWS, CELLS_PER_BLOCK // width, wide)
+    return most if count <= most else math.ceil(count / (2 * math.ceil(count / (2 * most))))
 
 
 def block_slices(count: int, width: int) -> Iterator[slice]:
-    size = block_rows(width)
+    size = block_rows(count, width)
     return (slice(start, min(start + size, count)) for start in range(0, count, size))

@@ -99,5 +99,5 @@ def _search(problem: Problem, cost: Cost, model: ModelOptions) -> tuple[Problem,
     loss = np.sum(totals, axis=0) / problem.training.weight
     if not np.isfinite(loss).all():
         raise InputError("Cross-validation overflowed on these values. Rescale the columns.")
-    tried = np.concatenate(paths, axis=1)
+    tried = np.hstack([np.array(each) for each in paths])
     return problem, Search(len(totals), tried[0], tried[1], loss)

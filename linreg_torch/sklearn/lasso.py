@@ -16,7 +16,10 @@ from linreg_torch.sklearn.base import Regressor
 from linreg_torch.sklearn.least_squares import ridge_or_least_squares
 from linreg_torch.solvers import lasso
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.moments import Moments
 from linreg_torch.solvers.problem import Problem
+
+MOST_SUMMARISED = 500
 
 
 class ElasticNet(Regressor):
@@ -142,7 +145,7 @@ def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: fl
     penalty, outputs = strengths(np.array([alpha]), l1_ratio), problem.train.n_outputs
     most = int(number("max_iter", estimator.max_iter, 1))
     if penalty.l1.any():
-        moments, units = problem.moments, problem.penalty_units
+        moments, units = _cheaper_moments(problem), problem.penalty_units
         found = [lasso.lasso_path(moments, k, units, penalty, 0, most) for k in range(outputs)]
         line = moments.line(np.concatenate([each.coefficients for each in found]))
         gaps, rounds = np.concatenate([f.gaps for f in found]), [each.rounds for each in found]
@@ -157,6 +160,15 @@ def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: fl
         (gaps / 2, rounds) if outputs > 1 else (gaps[0] / 2, rounds[0])
     )
     return line
+
+
+def _cheaper_moments(problem: Problem) -> Moments:
+    """One sparse fit needs few of the products between many columns, and forms them as it goes."""
+    if problem.train.n_features > MOST_SUMMARISED and not (
+        problem.summaries[0] or problem.train.is_wide
+    ):
+        return Moments.of_rows(problem.train, problem.intercept)
+    return problem.moments
 
 
 def _warn_unless(converged: bool, gaps: np.ndarray) -> None:

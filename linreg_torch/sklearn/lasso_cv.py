@@ -13,12 +13,14 @@ from linreg_torch.solvers.exact import path
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
 
+COSTLY_COLUMNS = 1000
+
 
 class ElasticNetCV(Regressor):
     """`ElasticNet` with `alpha_` and `l1_ratio_` chosen by cross-validation.
 
-    `mse_path_` holds each fold's error at each of `alphas_`. The folds' paths stop at `tol`, and
-    the final fit goes on to rounding.
+    `mse_path_` holds each fold's error at each of `alphas_`. The folds' paths stop within
+    `tol`, and the final fit goes on to rounding.
     """
 
     _takes_several_outputs = False
@@ -60,6 +62,8 @@ class ElasticNetCV(Regressor):
 
     def _fit(self, problem: Problem, total_weight: float) -> Line:
         ratios, tolerance = numbers("l1_ratio", self.l1_ratio, 0, 1), number("tol", self.tol)
+        # At tol, the error of a path can outweigh that between two alphas. Few columns afford less.
+        tolerance *= min(1, problem.train.n_features / COSTLY_COLUMNS) ** 2
         problem, over_folds = cross_validate(problem, folds_of(self.cv, problem.train))
         grids = np.array(
             [alpha_grid(problem, self.alphas, self.n_alphas, self.eps, r) for r in ratios]

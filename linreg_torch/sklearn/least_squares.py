@@ -9,7 +9,7 @@ from linreg_torch.sklearn.arguments import numbers
 from linreg_torch.sklearn.base import Regressor
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
-from linreg_torch.solvers.ridge import ridge
+from linreg_torch.solvers.ridge import by_cholesky, ridge
 
 
 class LinearRegression(Regressor):
@@ -31,8 +31,11 @@ class LinearRegression(Regressor):
         self.positive = positive
 
     def _fit(self, problem: Problem, total_weight: float) -> Line:
+        if problem.train.is_wide and (line := by_cholesky(problem, 0)):
+            self.rank_ = len(problem.training.whole.x) - problem.intercept
+            return line
         self.rank_ = int(problem.optimum.independent.sum())
-        return ridge_or_least_squares(problem, np.zeros(1))
+        return problem.optimum.minimum_norm(problem.optimum.line)
 
 
 class Ridge(Regressor):

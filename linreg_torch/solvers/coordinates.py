@@ -45,7 +45,7 @@ class Coordinates:
                 np.sign(spread[:d]),
             )
         if scaling == "whiten" and cost.l2:  # it is J that becomes round, the penalty included
-            directions, spreads, _ = problem.axes
+            directions, spreads = problem.axes.directions, problem.axes.spreads
             size = np.hypot(spreads, np.sqrt(cost.l2 * y_scale.mean() ** (2 - cost.power)))
             stretch, mean_squares = directions / size, (spreads / size) ** 2
         elif scaling == "whiten":

@@ -28,7 +28,7 @@ class Cost:
 
     @property
     def has_corners(self) -> bool:
-        """J has flat faces or sharp edges, on which the noise of small batches is slow to settle."""
+        """J has flat faces or sharp edges, on which batch noise is slow to settle."""
         return self.is_robust or self.l1 > 0
 
     @property

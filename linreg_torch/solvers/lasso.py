@@ -15,6 +15,7 @@ from linreg_torch.solvers.moments import Moments
 MOST_ROUNDS = 1000  # of a burst and its Newton steps, at one strength
 NEWTON_STEPS, JITTER = 10, 1e-14
 RUN_UP_RATIO, RUN_UP_TOLERANCE, LONGEST_RUN_UP = 0.5, 1e-4, 30
+FIRM_L2 = 1e-7  # of a column's variance
 NEARLY_IN = 0.97  # of the pull at which a column enters
 FEWEST_ADMITTED, MOST_CANDIDATES = 32, 12_000
 
@@ -58,14 +59,15 @@ def lasso_path(
 
 
 class _AllColumns:
-    """A tall table, with all its cross-products at hand."""
+    """All the cross-products are at hand."""
 
     def __init__(self, moments: Moments, output: int) -> None:
         from linreg_torch.kernels.sweeps import compile_sweeps
 
         d, xy = moments.d, moments.xy[:, output]
         self.sweep, self.yy = compile_sweeps(), float(moments.spread[d + output] ** 2)
-        self.gram, self.members = moments.products, np.arange(d)
+        self.gram = np.zeros((0, 0)) if moments.products is None else moments.products
+        self.members = np.arange(d)
         self.state = np.array([np.zeros(d), xy, xy, moments.spread[:d]])
         self.before = self.state[:2].copy()
 
@@ -76,9 +78,8 @@ class _AllColumns:
         self.before = now
 
     def solve(self, penalty: Penalty, tolerance: float, most: int) -> tuple[float, int, bool]:
-        size = len(penalty.l1)
         for rounds in range(1, most + 1):
-            burst = 30 + np.count_nonzero(self.state[0]) // 5 + 200_000 // (size**2 + 100)
+            burst = self._burst(len(penalty.l1))
             gap, is_done = self.sweep(self.gram, self.state, *penalty, self.yy, tolerance, burst)
             if is_done:
                 break
@@ -89,35 +90,43 @@ class _AllColumns:
 
     def _newton_step(self, penalty: Penalty) -> bool:
         """Head for the minimum at these signs. Stops at, and returns False for, a sign change."""
-        assert self.gram is not None
-        w, pull, xy, spread = self.state[:, : len(penalty.l1)]
+        w, pull, xy = self.state[:3, : len(penalty.l1)]
         on = np.flatnonzero(w)
-        l1, l2, rows = penalty.l1[on], penalty.l2[on], self.gram[on, : len(w)]
-        pull[:] = xy - w[on] @ rows  # afresh, without the rounding of many small updates
-        size = np.sqrt(spread[on] ** 2 + l2)
-        # With the jitter, redundant columns give a step that is long and ends at a sign change.
-        hessian = rows[:, on] / np.outer(size, size)
-        np.fill_diagonal(hessian, 1 + JITTER * len(on))
-        step = np.linalg.solve(hessian, (pull[on] - l2 * w[on] - l1 / 2 * np.sign(w[on])) / size)
-        step /= size
+        l1, l2 = penalty.l1[on], penalty.l2[on]
+        pull[:] = xy - self._times(w)  # afresh, without the rounding of many small updates
+        step = self._newton_direction(on, l2, pull[on] - l2 * w[on] - l1 / 2 * np.sign(w[on]))
         overshoot = np.where(l1 > 0, -step / w[on], 0)
         if not (is_whole := overshoot.max(initial=0) <= 1):
             step /= overshoot.max()
             step[overshoot.argmax()] = -w[on][overshoot.argmax()]
         w[on] += step
-        pull -= step @ rows
+        pull[:] = xy - self._times(w)
         return bool(is_whole)
+
+    def _newton_direction(self, on: np.ndarray, l2: np.ndarray, force: np.ndarray) -> np.ndarray:
+        size = np.sqrt(self.state[3, on] ** 2 + l2)
+        # With the jitter, redundant columns give a step that is long and ends at a sign change.
+        hessian = self.gram[np.ix_(on, on)] / np.outer(size, size)
+        np.fill_diagonal(hessian, 1 + JITTER * len(on))
+        return np.linalg.solve(hessian, force / size) / size
+
+    def _times(self, w: np.ndarray) -> np.ndarray:
+        return self.gram[: len(w), : len(w)] @ w
+
+    def _burst(self, size: int) -> int:
+        """About as many sweeps as take the time of a Newton step."""
+        return 30 + int(np.count_nonzero(self.state[0])) // 5 + 200_000 // (size**2 + 100)
 
 
 class _Candidates(_AllColumns):
-    """A wide table. Products are formed only among the columns that have come close to entering."""
+    """Many columns. Products are formed only among the columns that have come close to entering."""
 
     def __init__(self, moments: Moments, output: int) -> None:
         super().__init__(moments, output)
         assert moments.columns is not None
         self.x, self.y = moments.columns[: moments.d], moments.columns[moments.d + output]
         self.every, self.every_before = self.state, self.before[1]  # all the columns' state
-        self.members, self.gram, self.chosen = np.zeros(0, int), np.zeros((0, 0)), self.x[:0]
+        self.members, self.chosen = np.zeros(0, int), np.zeros((0, len(self.y)))
         self.state, self.before = np.zeros((4, 0)), np.zeros((2, 0))
 
     def look_ahead(self, ratio: float) -> None:
@@ -135,6 +144,17 @@ class _Candidates(_AllColumns):
             if not self._admit(penalty.l1, 1.0):
                 return result
 
+    def _newton_direction(self, on: np.ndarray, l2: np.ndarray, force: np.ndarray) -> np.ndarray:
+        """L2 can keep more columns than there are rows. The rows then give a smaller system."""
+        if len(on) < 1.5 * len(self.y) or not (l2 > FIRM_L2 * self.state[3, on] ** 2).all():
+            return super()._newton_direction(on, l2, force)
+        root = np.sqrt(l2)
+        x, force = self.chosen[on] / root[:, None], force / root
+        return (force - x @ np.linalg.solve(x.T @ x + np.eye(len(self.y)), force @ x)) / root
+
+    def _burst(self, size: int) -> int:
+        return 10 if np.count_nonzero(self.state[0]) > 2 * len(self.y) else super()._burst(size)
+
     def _admit(self, l1: np.ndarray, share: float) -> bool:
         """Take in the outsiders whose pull is furthest beyond `share` of what it takes to enter."""
         pull, spread, size = self.every[1], self.every[3], len(self.members)
@@ -147,7 +167,6 @@ class _Candidates(_AllColumns):
         grown = size + len(new)
         if grown > len(self.chosen):
             self._make_room(grown)
-        assert self.gram is not None
         self.members, self.chosen[size:grown] = np.append(self.members, new), self.x[new]
         products = self.gram[size:grown, :grown] = self.x[new] @ self.chosen[:grown].T
         self.gram[:size, size:grown] = products[:, :size].T
@@ -162,7 +181,6 @@ class _Candidates(_AllColumns):
                 f"So weak an L1 penalty keeps over {MOST_CANDIDATES:,} columns in play, which is "
                 "the limit. Make it stronger, or use ridge alone."
             )
-        assert self.gram is not None
         more = min(2 * needed + 8, len(self.x), MOST_CANDIDATES) - len(self.chosen)
         self.gram, self.chosen = (
             np.pad(self.gram, (0, more)),

@@ -18,7 +18,7 @@ from linreg_torch.solvers.summary import require_finite
 from linreg_torch.solvers.threads import over_blocks
 from linreg_torch.solvers.triangles import inverted, safe_cholesky
 
-SMALL_TABLE_CELLS = 100_000  # always refined: even a mild table can lose three digits
+SMALL_TABLE_CELLS = 30_000  # always refined: even a mild table can lose three digits
 ACCEPTED_ERROR = 1e-11  # of a coefficient, or of its standard error if that is larger
 EPSILON = np.finfo(float).eps
 
@@ -37,10 +37,10 @@ def _is_in_doubt(optimum: Optimum, count: int, squared: bool) -> bool:
     """Whether rounding may have moved a coefficient or the intercept by more than is accepted."""
     line, kept, noise = optimum.line, optimum.independent, np.sqrt(optimum.losses)
     spread, centre = optimum.x_spread[kept], optimum.x_centre[kept]
-    # How far each coefficient, and last the intercept, moves with the data and with its products.
-    with_data = np.vstack([optimum.inverse, centre @ optimum.inverse])
-    leverage = np.linalg.norm(with_data, axis=1)
-    condition = np.linalg.norm(spread[:, None] * optimum.inverse, axis=1).max(initial=1)
+    # How far each coefficient, and last the intercept, moves with the data.
+    leverage = np.sqrt(np.einsum("ij,ij->i", optimum.inverse, optimum.inverse))
+    condition = (spread * leverage).max(initial=1)
+    leverage = np.append(leverage, np.linalg.norm(centre @ optimum.inverse))
     terms = np.linalg.norm(line.coefficients[:, kept] * spread, axis=1) + optimum.y_spread
     error = EPSILON * np.outer(
         leverage, terms * condition if squared else terms + noise * condition
@@ -57,11 +57,13 @@ def _by_cholesky(moments: Moments, blur: np.ndarray) -> Optimum | None:
         return None
     d, spread = moments.d, moments.spread
     kept, noise = spread[:d] > 0, (blur * np.hypot(spread, moments.centre))[:d]
-    if not (factors := safe_cholesky(moments.products[:d, :d][kept][:, kept], noise[kept])):
+    if not (factors := safe_cholesky(moments.among(kept), noise[kept])):
         return None
     triangle, inverse = factors
-    root, explained = np.zeros((len(triangle), d)), inverse.T @ moments.xy[kept]
-    root[:, kept] = triangle
+    root, explained = triangle, inverse.T @ moments.xy[kept]
+    if not kept.all():
+        root = np.zeros((len(triangle), d))
+        root[:, kept] = triangle
     losses = (spread[d:] ** 2 - (explained**2).sum(axis=0)).clip(min=0)
     return _optimum(moments.centre, root, explained, losses, kept, inverse)
 

@@ -19,6 +19,7 @@ class Moments:
     """
 
     d: int
+    is_centred: bool
     centre: np.ndarray  # (d + k,)  the mean, or 0 without an intercept
     spread: np.ndarray  # (d + k,)  about the centre
     deviation: np.ndarray  # (d,)  about the mean, which is what a penalty goes by
@@ -33,24 +34,22 @@ class Moments:
         if not intercept:
             products += np.outer(mean, mean)
         d, spread = rows.n_features, np.sqrt(products.diagonal())
-        return cls(d, mean * intercept, spread, deviation[:d], products, None)
+        return cls(d, intercept, mean * intercept, spread, deviation[:d], products, None)
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
     def of_rows(cls, rows: Rows, intercept: bool) -> "Moments":
         block, d = rows.gathered().counting(), rows.n_features
         share = block.weights / block.weights.sum()
-        columns = np.empty((d + rows.n_outputs, len(share)))
-        columns[:d], columns[d:] = block.x.T, block.y.T
-        mean = columns @ share
-        columns -= mean[:, None]
+        mean = np.append(share @ block.x, share @ block.y)
+        columns = block.about(mean).T
         columns *= np.sqrt(share)
         deviation = _beyond_noise(np.einsum("dn,dn->d", columns, columns), mean, rows)
         columns[deviation == 0] = 0
         if not intercept:
             columns += np.outer(mean, np.sqrt(share))
         spread = np.hypot(deviation, mean * (not intercept))
-        return cls(d, mean * intercept, spread, deviation[:d], None, columns)
+        return cls(d, intercept, mean * intercept, spread, deviation[:d], None, columns)
 
     @cached_property
     def xy(self) -> np.ndarray:
@@ -59,6 +58,25 @@ class Moments:
             return self.products[: self.d, self.d :]
         assert self.columns is not None
         return self.columns[: self.d] @ self.columns[self.d :].T
+
+    def row_products(self, scale: np.ndarray) -> np.ndarray:
+        """(n, n): a wide table's products between rows, with each column multiplied by `scale`."""
+        assert self.columns is not None
+        x = (
+            self.columns[: self.d]
+            if (scale == 1).all()
+            else self.columns[: self.d] * scale[:, None]
+        )
+        return x.T @ x
+
+    def among(self, kept: np.ndarray) -> np.ndarray:
+        """A tall table's products among the `kept` columns of x. It may be a view."""
+        assert self.products is not None
+        return (
+            self.products[: self.d, : self.d]
+            if kept.all()
+            else self.products[np.ix_(*[np.flatnonzero(kept)] * 2)]
+        )
 
     def line(self, coefficients: np.ndarray) -> Line:
         """Add the best intercept to coefficients of shape (..., k, d)."""

@@ -34,7 +34,7 @@ class Optimum:
 
     @cached_property
     def x_spread(self) -> np.ndarray:
-        return np.linalg.norm(self.root, axis=0)
+        return np.sqrt(np.einsum("ij,ij->j", self.root, self.root))
 
     @cached_property
     def y_spread(self) -> np.ndarray:

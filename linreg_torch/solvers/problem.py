@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from linreg_torch.data.rows import Folds, Rows
+from linreg_torch.solvers.axes import Axes
 from linreg_torch.solvers.least_squares import solve
 from linreg_torch.solvers.medians import median, robust_spread
 from linreg_torch.solvers.moments import Moments
@@ -17,17 +18,6 @@ from linreg_torch.solvers.summary import Summary
 
 if TYPE_CHECKING:
     from linreg_torch.data.dataset import Dataset
-
-# A constant column that stands in for the intercept is free of penalty. This is as good as free.
-FREE_UNIT = 1e-6
-
-
-class Axes(NamedTuple):
-    """Directions that are uncorrelated, and that an L2 penalty prices alike and apart."""
-
-    directions: np.ndarray  # (d, rank)  coefficients whose L2 penalty is 1
-    spreads: np.ndarray  # (rank,)  of the rows along each
-    explained: np.ndarray  # (rank, k)
 
 
 @dataclass(frozen=True)
@@ -79,11 +69,7 @@ class Problem:
 
     @cached_property
     def axes(self) -> Axes:
-        optimum, units = self.optimum, self.penalty_units
-        units = np.where(units > 0, units, FREE_UNIT * optimum.x_spread)
-        scale = 1 / np.where(optimum.x_spread > 0, units, np.inf)
-        right, spreads, left = np.linalg.svd((optimum.root * scale).T, full_matrices=False)
-        return Axes(right * scale[:, None], spreads, left @ optimum.explained)
+        return Axes.of(self.moments, self.penalty_units, lambda: self.optimum)
 
     @cached_property
     def typical_target(self) -> tuple[np.ndarray, np.ndarray]:

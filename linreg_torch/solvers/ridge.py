@@ -1,40 +1,73 @@
 """Ridge: least squares with an L2 penalty, at one strength or along a whole path."""
 
-from functools import partial
-
 import numpy as np
 
 from linreg_torch.data.rows import Block
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.threads import over_blocks
-from linreg_torch.solvers.triangles import safe_cholesky
 
+FLATTEST, FLATTEST_UNPENALISED = 1e-7, 1e-4  # eigenvalue of products scaled to a diagonal of 1
 FULL_LEVERAGE = 1e-10  # a row this close to a leverage of 1 is fitted exactly, but for rounding
 
 
 def ridge(problem: Problem, l2: float) -> Line:
-    """By Cholesky on the columns or the rows, whichever are fewer. If that is unsafe, by SVD."""
-    moments, d = problem.moments, problem.train.n_features
-    kept, price = moments.spread[:d] > 0, l2 * problem.penalty_units**2
-    coefficients = np.zeros((problem.train.n_outputs, d))
-    if moments.products is not None:
-        if factors := safe_cholesky(moments.products[:d, :d][kept][:, kept] + np.diag(price[kept])):
-            coefficients[:, kept] = moments.xy[kept].T @ factors[1] @ factors[1].T
-            return moments.line(coefficients)
-    elif moments.columns is not None and price[kept].all():
-        scale = 1 / np.sqrt(np.where(kept, price, np.inf))
-        x, y = moments.columns[:d] * scale[:, None], moments.columns[d:]
-        if factors := safe_cholesky(x.T @ x + np.eye(x.shape[1])):
-            return moments.line(y @ factors[1] @ factors[1].T @ x.T * scale)
-    return Line(*(part[0] for part in ridge_path(problem, np.array([l2]))))
+    return by_cholesky(problem, l2) or Line(
+        *(part[0] for part in ridge_path(problem, np.array([l2])))
+    )
+
+
+def by_cholesky(problem: Problem, l2: float) -> Line | None:
+    """On the columns or on the rows, whichever are fewer. None if that would lose too many digits.
+
+    On the rows, `l2=0` gives the smallest coefficients that fit them exactly.
+    """
+    moments, d, units = problem.moments, problem.train.n_features, problem.penalty_units
+    kept, coefficients = moments.spread[:d] > 0, np.zeros((problem.train.n_outputs, d))
+    if moments.columns is None:
+        solved = _solved(moments.among(kept), l2 * units[kept] ** 2, moments.xy[kept])
+        if solved is not None:
+            coefficients[:, kept] = solved.T
+    elif units[kept].all():
+        scale = 1 / np.where(kept, units, 1)
+        products = moments.row_products(scale)
+        if problem.intercept:  # centred rows leave one direction empty, and y has no part in it
+            empty = np.sqrt(problem.training.whole.weights / problem.training.weight)
+            products += np.outer(empty, empty * products.diagonal().mean())
+        if (solved := _solved(products, l2, moments.columns[d:].T)) is not None:
+            coefficients = (moments.columns[:d] @ solved).T * scale**2
+    else:
+        solved = None
+    return None if solved is None else moments.line(coefficients)
+
+
+def _solved(products: np.ndarray, added: np.ndarray | float, y: np.ndarray) -> np.ndarray | None:
+    from scipy.linalg import lapack
+
+    if not len(products):
+        return y
+    size = np.sqrt(products.diagonal() + added).clip(min=np.finfo(float).tiny ** 0.5)[:, None]
+    scaled = products / size
+    scaled /= size.T
+    np.fill_diagonal(scaled, 1)
+    try:
+        upper = np.linalg.cholesky(scaled).T
+    except np.linalg.LinAlgError:
+        return None
+    # With 1 for the matrix's norm, the estimate is that of its smallest eigenvalue.
+    if lapack.dpocon(upper, 1.0)[0] < (FLATTEST if np.any(added) else FLATTEST_UNPENALISED):
+        return None
+    return lapack.dpotrs(upper, y / size)[0] / size
 
 
 def ridge_path(problem: Problem, strengths: np.ndarray) -> Line:
     """Coefficients of shape (strengths, k, d)."""
-    directions, spreads, explained = problem.axes
+    axes = problem.axes
+    directions, spreads, explained = axes.directions, axes.spreads, axes.explained
     kept_share = spreads / (spreads**2 + strengths[:, None])
-    along = (kept_share[:, None] * explained.T).reshape(len(strengths) * explained.shape[1], -1)
+    along = (kept_share[:, None] * explained.T).reshape(
+        len(strengths) * explained.shape[1], len(spreads)
+    )
     return problem.moments.line((along @ directions.T).reshape(len(strengths), -1, len(directions)))
 
 
@@ -44,13 +77,15 @@ def left_out_errors(problem: Problem, strengths: np.ndarray, block: Block) -> np
     It is the residual over 1 minus the leverage. Both are split into the part that least squares
     has and the part that the penalty adds, so that neither cancels when a row is fitted exactly.
     """
-    (directions, spreads, explained), optimum = problem.axes, problem.optimum
+    spreads, explained, along = (
+        problem.axes.spreads,
+        problem.axes.explained,
+        problem.axes.along(block),
+    )
     share = block.weights / problem.training.weight
-    along = (block.x - optimum.x_centre) @ (directions / spreads)
-    residual = block.y - optimum.y_centre - along @ explained
+    residual = block.y - problem.moments.centre[block.x.shape[1] :] - along @ explained
     given_up = strengths / (spreads[:, None] ** 2 + strengths)  # (rank, strengths)
-    added = along @ (given_up[:, :, None] * explained[:, None]).reshape(len(spreads), -1)
-    errors = added.reshape(len(share), len(strengths), -1)
+    errors = np.tensordot(along, given_up[:, :, None] * explained[:, None], 1)
     np.square(along, out=along)
     free = 1 - share * (along.sum(axis=1) + problem.intercept)
     is_free = free > FULL_LEVERAGE
@@ -65,12 +100,13 @@ def left_out_errors(problem: Problem, strengths: np.ndarray, block: Block) -> np
 def leave_one_out(problem: Problem, strengths: np.ndarray) -> np.ndarray:
     """(strengths, k): the mean squared error of predicting each row from all the others."""
 
-    def total(errors_of: partial[np.ndarray], block: Block) -> np.ndarray:
+    def total(block: Block) -> np.ndarray:
         block = block.counting()
-        errors = errors_of(block).reshape(len(block.x), len(strengths) * block.y.shape[1])
+        errors = left_out_errors(problem, strengths, block).reshape(
+            len(block.x), len(strengths) * block.y.shape[1]
+        )
         return block.weights @ np.square(errors, out=errors)
 
     _ = problem.axes, problem.training.weight  # before the threads all ask for them
-    of_block = partial(total, partial(left_out_errors, problem, strengths))
-    totals = np.sum(list(over_blocks(of_block, problem.train)), axis=0)
+    totals = np.sum(list(over_blocks(total, problem.train)), axis=0)
     return totals.reshape(len(strengths), -1) / problem.training.weight

@@ -52,15 +52,12 @@ class _Products:
 def _products(block: Block) -> _Products:
     """One pass over the rows: any point near the mean keeps the products from cancelling."""
     x, y, weight = block
-    (n, d), order = x.shape, "F" if x.strides[0] < x.strides[1] else "C"
     if weight is None:
-        sample = np.hstack([part[:: -(-n // SAMPLE_ROWS)] for part in (x, y)], dtype=float)
+        sample = np.hstack([part[:: -(-len(x) // SAMPLE_ROWS)] for part in (x, y)], dtype=float)
         near = np.sort(sample, axis=0)[len(sample) // 2]
     else:
         near = np.append(weight @ x, weight @ y) / (weight.sum() or 1)
-    joint = np.empty((n, len(near) + 1), order=order)  # type: ignore[call-overload]
-    np.subtract(x, near[:d], out=joint[:, :d])
-    np.subtract(y, near[d:], out=joint[:, d:-1])
+    joint = block.about(near, spare=1)
     joint[:, -1] = 1
     if weight is not None:
         joint *= np.sqrt(weight)[:, None]

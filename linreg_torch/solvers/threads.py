@@ -23,7 +23,7 @@ _cores = threading.Lock()  # the BLAS's thread count belongs to the whole proces
 
 
 def over_blocks(function: Callable[[Block], Result], rows: Rows) -> Iterator[Result]:
-    size, width = block_rows(rows.n_features), rows.n_features + rows.n_outputs
+    size, width = block_rows(rows.count, rows.n_features), rows.n_features + rows.n_outputs
     cells = (size + min(width, rows.count)) * width
     return in_parallel(function, rows.blocks(), -(-rows.count // size), cells)
 

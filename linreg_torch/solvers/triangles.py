@@ -6,9 +6,7 @@ CHOLESKY_MARGIN = 2e-3  # a column this near the others' span still leaves about
 SMALLEST_TO_HALVE = 64
 
 
-def safe_cholesky(
-    moments: np.ndarray, noise: np.ndarray | float = 0.0
-) -> tuple[np.ndarray, np.ndarray] | None:
+def safe_cholesky(moments: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The upper root and its inverse. None if a column is too near the span of the others."""
     try:
         triangle = np.linalg.cholesky(moments).T

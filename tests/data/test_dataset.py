@@ -79,6 +79,7 @@ def test_weights_equal_repeated_rows_at_any_block_size(homes, monkeypatch):
     repeated = {name: column.repeat(repeats) for name, column in homes.items()}
     expected = fit(repeated, "data.missing=impute", target="price")
     monkeypatch.setattr(rows_module, "CELLS_PER_BLOCK", 0)
+    monkeypatch.setattr(rows_module, "MOST_BLOCK_CELLS", 0)
     monkeypatch.setattr(rows_module, "FEWEST_BLOCK_ROWS", 7)
     run = fit(homes | {"n": repeats}, "data.missing=impute", "data.weight=n", target="price")
     assert run.coefficients == pytest.approx(expected.coefficients, rel=1e-10)

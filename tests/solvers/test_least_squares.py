@@ -95,6 +95,7 @@ def test_weights_equal_repeated_rows_at_any_block_size(seed, block):
     repeated = solve(Rows.of(x.repeat(repeats, 0), y.repeat(repeats)), True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows_module, "CELLS_PER_BLOCK", 0)
+        patch.setattr(rows_module, "MOST_BLOCK_CELLS", 0)
         patch.setattr(rows_module, "FEWEST_BLOCK_ROWS", block)
         rows = Rows.of(x, y, repeats.astype(float))
         weighted, summary = solve(rows, True), Summary.of(rows)
