@@ -17,7 +17,7 @@ def take_turns(fits: dict[str, Callable[[], Any]], repeats: int) -> dict[str, tu
         for name, fit in fits.items():
             time.sleep(REST)
             turn_ends = time.perf_counter() + SHORTEST_TURN
-            while (start := time.perf_counter()) < turn_ends:
+            while (start := time.perf_counter()) < turn_ends or not seconds[name]:
                 results[name] = fit()
                 seconds[name].append(time.perf_counter() - start)
     return {name: (statistics.median(seconds[name]), results[name]) for name in fits}

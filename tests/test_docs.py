@@ -4,8 +4,6 @@ import re
 import runpy
 import shlex
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -49,16 +47,23 @@ def test_snippets(root, page):
     assert names["run"].training["converged"]
 
 
+def test_snippets_of_paths_and_estimators(root):
+    names = {}
+    for page in ("docs/models.md", "docs/sklearn.md"):
+        exec("\n".join(blocks(root / page, "python")), names)
+    assert names["path"].entry_order[0] == "bmi" and (names["descent"].coef_ == 0).any()
+
+
 def test_the_checkers_page_shows_real_output(root, capsys):
     page = root / "docs/gradients.md"
     exec(*blocks(page, "python"), {})
     assert capsys.readouterr().out == blocks(page, "text")[0]
 
 
-@pytest.mark.parametrize("page", ["docs/cli.md", "docs/nets.md"])
+@pytest.mark.parametrize("page", ["docs/cli.md", "docs/nets.md", "docs/models.md"])
 def test_commands_on_other_pages(root, readme, linreg, page):
-    (command,) = blocks(root / page, "sh")
-    assert linreg(*shlex.split(command)[1:], "train.epochs=2").code == 0
+    commands = [shlex.split(command)[1:] for command in blocks(root / page, "sh")]
+    assert {linreg(*command, "train.epochs=2").code for command in commands} == {0}
 
 
 def test_links_lead_somewhere(root):
@@ -67,12 +72,15 @@ def test_links_lead_somewhere(root):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
 
 
-def test_benchmark_reports_every_job(root):
+def test_benchmark_reports_every_job(root, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(root / "scripts")
+    monkeypatch.setattr("timing.REST", 0)
+    monkeypatch.setattr("timing.SHORTEST_TURN", 1e-3)
     options = ["--shrink=200", "--repeats=1", "--epochs=2"]
-    done = subprocess.run(
-        [sys.executable, root / "scripts/benchmark.py", *options], capture_output=True, text=True
-    )
-    assert done.stdout.count("autograd") == 3 and "Traceback" not in done.stderr
+    monkeypatch.setattr("sys.argv", ["benchmark.py", *options])
+    runpy.run_path(root / "scripts/benchmark.py")["main"]()
+    printed = capsys.readouterr().out
+    assert [printed.count(word) for word in ("autograd", "least squares,", "LassoCV,")] == [3, 4, 3]
 
 
 def test_net_benchmark_has_every_contender_learn(root, monkeypatch):

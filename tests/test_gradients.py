@@ -9,9 +9,12 @@ from linreg_torch import InputError, LinearRegression
 from linreg_torch.checking.difference import flat_gradient, gradient_difference
 from linreg_torch.gradients import (
     autograd_backward,
+    autograd_l2,
     manual_backward,
+    manual_l2,
 )
-from linreg_torch.losses import MSE
+from linreg_torch.losses import MAE, MSE, Huber, Quantile
+from linreg_torch.penalties import Penalty
 
 
 @st.composite
@@ -67,6 +70,30 @@ def test_hand_written_gradient_passes_finite_differences(case):
             differences.append(above - plain_loss(*case))
             entry += 0.5
     assert (manual - manual.new_tensor(differences)).norm() <= 1e-9 * manual.norm()
+
+
+@given(cases(), st.sampled_from([MSE(), MAE(), Huber(0.7), Quantile(0.1), Quantile(0.9)]))
+def test_every_loss_with_l2_has_autograds_gradient(case, loss):
+    model, *batch = case
+    penalty, gradients = Penalty(0, torch.linspace(0, 3, model.n_features).double()), []
+    for backward, add_l2 in ((manual_backward, manual_l2), (autograd_backward, autograd_l2)):
+        model.zero_grad()
+        backward(model, loss, *batch)
+        add_l2(model, penalty)
+        gradients.append(flat_gradient(model))
+    torch.testing.assert_close(*gradients, rtol=1e-12, atol=1e-12)
+
+
+def test_the_losses_are_the_usual_ones_in_their_stated_scale():
+    error = torch.tensor([-3, -0.7, -0.2, 0, 0.5, 0.7, 4], dtype=torch.float64, requires_grad=True)
+    huber = torch.nn.functional.huber_loss(error, 0 * error.detach(), "none", delta=0.7)
+    pinball = torch.maximum(0.9 * -error, 0.1 * error)
+    torch.testing.assert_close(Huber(0.7).value(error), 2 * huber)
+    torch.testing.assert_close(Quantile(0.9).value(error), 2 * pinball)
+    torch.testing.assert_close(Quantile(0.5).value(error), MAE().value(error))
+    for loss in (MAE(), Huber(0.7), Quantile(0.9)):  # at the kinks too
+        (slope,) = torch.autograd.grad(loss.value(error).sum(), error)
+        torch.testing.assert_close(loss.slope(error), slope)
 
 
 def test_manual_never_calls_autograd_and_autograd_never_calls_slope(monkeypatch):

@@ -101,6 +101,24 @@ def test_ex1data1_by_descent(reference):
         ("ex1data1.txt", "column_2", "", "intercept:-3.895781 column_1:1.193034"),
         ("Advertising.csv", "Sales", "", "intercept:2.938889 TV:0.045765 Radio:0.188530 r2:0.8972"),
         ("Auto.csv", "mpg", "data.features=horsepower", "intercept:39.935861 horsepower:-0.157845"),
+        (
+            "Advertising.csv",
+            "Sales",
+            "data.features=TV,Radio terms.interactions=TV:Radio",
+            "r2:0.968",
+        ),
+        (
+            "Auto.csv",
+            "mpg",
+            "data.features=horsepower terms.degree=2",
+            "intercept:56.9001 horsepower:-0.4662 horsepower^2:0.0012 r2:0.688",
+        ),
+        (
+            "diabetes.data",
+            "Y",
+            "model.l1=15",
+            "BMI:5.336882 BP:0.601359 S3:-0.357841 S5:39.203612 intercept:-209.691586",
+        ),
         ("mtcars.csv", "mpg", "data.features=wt,hp", "intercept:37.22727 wt:-3.87783 hp:-0.03177"),
         ("insurance.csv", "charges", "", "intercept:-11938.5 smoker=yes:23848.5 r2:0.7509"),
         ("winequality-red.csv", "quality", "", "alcohol:0.276198 r2:0.360552"),
@@ -116,6 +134,19 @@ def test_ex1data1_by_descent(reference):
 def test_real_tables(reference, file, target, overrides, figures):
     run = linreg_torch.fit(reference / "tables" / file, target, *overrides.split(), out=False)
     assert_figures(run, figures)
+
+
+def test_the_lasso_admits_the_diabetes_columns_in_the_published_order():
+    run = worked(
+        "diabetes", "train.solver=exact", "split.test=0", "split.validation=0", "model.l1=15"
+    )
+    assert run.path().entry_order == ["bmi", "s5", "bp", "s3", "sex", "s6", "s1", "s4", "s2", "age"]
+    assert [term for term, value in run.coefficients.items() if value] == ["bmi", "bp", "s3", "s5"]
+    assert "sets 6 of 10 terms to 0: age, sex, s1, s2, s4, s6" in run.summary()
+
+
+def test_mae_does_not_rescue_an_outlier_that_is_extreme_in_x():
+    assert_figures(worked("outlier", "train.solver=exact", "model.loss=mae"), "x:50.816")
 
 
 def test_an_undeclared_missing_code_stops_the_fit(reference):
@@ -146,3 +177,18 @@ def test_default_descent_reaches_the_optimum_of_real_tables(reference, file, tar
         for x, _, _ in exact.dataset.rows(part).blocks():
             apart = descent.model.predictor.predict(x) - exact.model.predictor.predict(x)
             assert np.sqrt(np.mean(apart**2)) < 0.01 * exact.metrics[part]["rmse"]
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "overrides"),
+    [
+        ("ames_train.csv", "SalePrice", "model.l1=300"),
+        ("ames_train.csv", "SalePrice", "model.loss=huber model.l2=0.01"),
+        ("housing.csv", "median_house_value", "model.loss=quantile model.quantile=0.9"),
+        ("mtcars.csv", "mpg", "model.loss=mae model.l1=0.05"),
+    ],
+)
+def test_default_descent_reaches_any_optimum_of_real_tables(reference, file, target, overrides):
+    config = {"data": {"path": reference / "tables" / file, "target": target}}
+    run = linreg_torch.train(config, *overrides.split(), "train.gradients=manual", out=False)
+    assert run.training["converged"] and run.training["optimum_gap"] < 1e-3

@@ -38,10 +38,10 @@ class Basis:
             list(p) for i, j in self.encoder.pairs for p in product(factors[i], factors[j])
         ]
 
-    @cached_property
-    def reach(self) -> np.ndarray:
-        """(d,): how large each plain term can be on the training rows."""
-        sizes = [max(map(abs, feature.span)) for feature in self.encoder.features]
+    def reach(self, centred: bool) -> np.ndarray:
+        """(d,): about how large each term can be on the training rows."""
+        features = self.encoder.features
+        sizes = [max(abs(end - centred * f.centre) for end in f.span) for f in features]
         return np.array([math.prod(sizes[i] ** p for i, _, p in recipe) for recipe in self.recipes])
 
     def precision(self, of_features: list[float]) -> np.ndarray:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from linreg_torch.data.basis import Basis
 from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.errors import counted, listing, printable
@@ -40,7 +42,8 @@ def _target(model: SavedModel) -> str:
 
 
 def equation(model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bool) -> str:
-    reach = dict(zip(model.encoder.terms, Basis(model.encoder).reach, strict=True))
+    basis = Basis(model.encoder)
+    reach = dict(zip(model.encoder.terms, basis.reach(centred=False), strict=True))
     given = ({INTERCEPT: model.intercept} if model.has_intercept else {}) | (
         model.coefficients or {}
     )
@@ -51,7 +54,8 @@ def equation(model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bo
     }
     sizes = {term: abs(value) * reach.get(term, 1) for term, value in terms.items()}
     # The plain powers of a column far from 0 are huge, and cancel. They are no yardstick.
-    least = ROUNDING * max(sizes.values(), default=0) * Basis(model.encoder).is_plain
+    fitted = np.append(*model.predictor) * np.append(basis.reach(centred=True), 1)
+    least = ROUNDING * np.abs(fitted).max()
 
     lines = []
     for term, value in list(terms.items())[:MOST_TERMS_SHOWN]:
@@ -102,7 +106,7 @@ def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
     if search:
         lines.append(
             f"Of {len(search['loss'])} strengths, it had the lowest loss in {search['folds']}-fold "
-            f"cross-validation: {figure(min(search['loss']))}."
+            f"cross-validation: {figure(min(search['loss']))}. The weakest had {figure(search['loss'][-1])}."
         )
     zeros = [term for term, value in (model.coefficients or {}).items() if value == 0]
     if training["l1"] and zeros:

@@ -24,6 +24,8 @@ class PenaltyPath:
     @property
     def entry_order(self) -> list[str]:
         """The terms in the order in which they leave 0. Those that never do are left out."""
+        if self.penalty != "l1":
+            raise InputError("Terms enter one by one only on the path of l1.")
         return sorted(
             (term for term, values in self.coefficients.items() if values.any()), key=self._entry
         )

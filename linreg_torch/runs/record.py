@@ -57,5 +57,6 @@ def _final_scores(run: Run) -> dict[str, float | None]:
     return {
         f"result/{part}_{name}": scores[name]
         for part, scores in run.metrics.items()
-        for name in ("rmse", "r2")
+        for name in ("rmse", "mae", "quantile_loss", "r2")
+        if name in scores
     }

@@ -32,6 +32,8 @@ def weights(x, y, row_weight=None, **settings):
             "lr": st.sampled_from(["auto", 0.002]),
             "schedule": st.sampled_from(["auto", "cosine"]),
             "fit_intercept": st.booleans(),
+            "l1": st.sampled_from([0, 0, 0.1]),
+            "l2": st.sampled_from([0, 0, 0.3]),
             "random_state": st.integers(0, 99),
         }
     ),
@@ -47,6 +49,16 @@ def test_compiled_plain_and_autograd_runs_agree(shape, weighted, settings):
         assert (
             np.abs(weights(*data, **settings, **other) - plain).max() < 1e-11 * np.abs(plain).max()
         )
+
+
+@pytest.mark.parametrize("batch_size", ["auto", 16])
+@pytest.mark.parametrize("model", [{"loss": "huber"}, {"loss": "quantile", "quantile": 0.8}])
+def test_the_kernel_reads_each_outputs_own_settings_of_the_loss(model, batch_size):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(50, 4)), random.standard_t(2, (50, 2)) * [1, 30]
+    settings = model | {"l1": 0.02, "epochs": 15, "batch_size": batch_size, "scaling": "none"}
+    compiled, plain = (weights(x, y, compile=flag, **settings) for flag in (True, False))
+    np.testing.assert_allclose(compiled, plain, atol=1e-10)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-12)])

@@ -41,6 +41,14 @@ def test_format_2_always_loads(root):
     assert model.coefficients is None and model.intercept is None
 
 
+def test_format_3_always_loads(root):
+    model = linreg_torch.load(root / "tests/fixtures/format_3.safetensors")
+    truth = {"log(x)": 2, "log(x)^2": -0.5, "z": 0.25, "z^2": 0, "kind=b": 3, "z:kind=b": -0.125}
+    assert model.coefficients == pytest.approx(truth) and model.intercept == pytest.approx(1)
+    predictions = model.predict({"x": [np.e, 1], "z": [8, 8], "kind": ["a", "b"]})
+    assert predictions == pytest.approx(np.exp([4.5, 5]))
+
+
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_a_loaded_net_predicts_as_it_trained(homes, activation, intercept):

@@ -1,16 +1,21 @@
 import json
+import math
+from fractions import Fraction
+from pathlib import Path
 
 import mpmath
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import linreg_torch
 from linreg_torch.data import rows as rows_module
 from linreg_torch.data.rows import Rows
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.objective import Objective
+from linreg_torch.solvers.precise import PreciseMatrix
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.summary import Summary
 
@@ -115,11 +120,72 @@ def test_a_shift_of_a_million_deviations_changes_no_prediction():
     np.testing.assert_allclose(shifted, plain, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["Norris", "NoInt1", "Longley"])
-def test_nist_certified_values(reference, name):
+def correct_digits(found, truth):
+    errors = [abs(Fraction(a) / Fraction(b) - 1) for a, b in zip(found, truth, strict=True)]
+    return -math.log10(max(*errors, 1e-16))
+
+
+@pytest.mark.parametrize("name", ["Norris", "NoInt1", "Longley", "Filip", "Wampler1", "Wampler4"])
+def test_nist_certified_values(reference, linreg, name):
     certified = json.loads((reference / "nist/certified.json").read_text())[name]
-    model = {"intercept": certified["intercept"]}
-    run = linreg_torch.fit(reference / f"nist/{name}.csv", "y", model=model, out=False)
-    found = [run.intercept] * certified["intercept"] + list(run.coefficients.values())
-    assert found == pytest.approx([float(value) for value in certified["coef"]], rel=1e-11)
-    assert run.metrics["train"]["r2"] == pytest.approx(float(certified["r2"]), rel=1e-12)
+    model = f"terms.degree={certified['degree']}", f"model.intercept={certified['intercept']}"
+    linreg("fit", reference / f"nist/{name}.csv", "--target", "y", *model, "--out", "run")
+    result = json.loads(Path("run/result.json").read_text())
+    found = [result["intercept"]] * certified["intercept"] + [*result["coefficients"].values()]
+    assert correct_digits(found, certified["coef"]) >= 13
+    assert result["metrics"]["train"]["r2"] == pytest.approx(float(certified["r2"]), rel=1e-12)
+
+
+@given(seeds, st.integers(1, 8), st.sampled_from([0, 7, 2000, 10**6]), st.integers(0, 7))
+def test_polynomials_match_mpmath_however_far_from_0_and_however_noisy(seed, degree, start, noise):
+    random = np.random.default_rng(seed)
+    x = start + np.arange(25)
+    y = np.round(
+        np.polyval(random.normal(size=degree + 1), x - start) + random.normal(0, 10**noise, 25)
+    )
+    run = linreg_torch.fit({"x": x, "y": y}, "y", {"terms.degree": degree}, out=False)
+    with mpmath.workdps(200):
+        powers = mpmath.matrix([[int(value) ** p for p in range(degree + 1)] for value in x])
+        truth = mpmath.lu_solve(powers.T * powers, powers.T * mpmath.matrix(y.tolist()))
+        fitted = [float(value) for value in powers * truth]
+    found = [run.intercept, *run.coefficients.values()]
+    assert correct_digits(found, [str(value) for value in truth]) >= 13.5
+    np.testing.assert_allclose(run.predict({"x": x}), fitted, atol=1e-9 * np.abs(y).max())
+
+
+@pytest.mark.parametrize("rows", [64, 2**16])
+@pytest.mark.parametrize(("closeness", "offset"), [(1, 2**24), (2**-8, 0), (2**-30, 5)])
+def test_an_exactly_planted_solution_comes_back_to_the_last_digit(rows, closeness, offset):
+    """Each row comes twice, with opposite errors, so the planted line is the exact optimum."""
+    random = np.random.default_rng(0)
+    x = random.integers(-99, 99, (rows // 2, 4)).astype(float)
+    x[:, 3] = x[:, 0] + closeness * x[:, 3]
+    x, error = np.tile(x + offset, (2, 1)), np.kron([1, -1], random.integers(0, 999, rows // 2))
+    line = solve(Rows.of(x, x @ [3, -2, 1, 5] + 1 + error), intercept=True).line
+    np.testing.assert_allclose(
+        np.append(*line), [3, -2, 1, 5, 1], rtol=1e-13 if rows < 99 else 1e-10
+    )
+
+
+@given(seeds, st.integers(1, 300))
+def test_precise_products_keep_thirty_more_bits(seed, size):
+    random = np.random.default_rng(seed)
+    matrix = random.normal(size=(3, size)) * [[1e-9], [1], [1e12]]
+    vector = random.normal(size=(size, 1))
+    high, low = PreciseMatrix(matrix).times(vector, 0 * vector)
+    for row, parts in zip(matrix, np.c_[high, low], strict=True):
+        truth = sum(Fraction(a) * Fraction(b) for a, b in zip(row, vector[:, 0], strict=True))
+        size_of_terms = np.abs(row).max() * np.abs(vector).max()
+        assert abs(sum(map(Fraction, parts)) - truth) < 2.0**-83 * size_of_terms
+
+
+def test_a_summary_is_the_same_bits_on_any_number_of_threads():
+    random = np.random.default_rng(0)
+    rows = Rows.of(random.normal(9, 1, (90_000, 20)), random.normal(size=90_000))
+    with threadpool_limits(1):
+        alone = Summary.of(rows)
+    with threadpool_limits(2):
+        shared = Summary.of(rows)
+        assert {blas["num_threads"] for blas in threadpool_info()} == {2}
+    np.testing.assert_array_equal(shared.cross, alone.cross)
+    np.testing.assert_allclose(shared.cross[:20, :20], 90_000 * np.cov(rows.whole.x.T, ddof=0))
