@@ -93,7 +93,7 @@ def test_a_lesson_prints_what_its_page_says(page, events):
         assert float(value) in [round(k, len(value.partition(".")[2])) for k in known], value
 
     logs = {file.parent for file in Path(f"runs/lesson{number}").rglob("events.out.*")}
-    named = set(re.findall(r"`((?:loss|optimizer|weights|result)/\w+)`", prose))
+    named = set(re.findall(r"`((?:cross_validation|loss|optimizer|weights|result)/\w+)`", prose))
     assert named and named <= {tag for log in logs for tag in events(log).Tags()["scalars"]}
 
 
@@ -125,6 +125,20 @@ def test_the_answer_passes_its_exercise(page):
         ("05", "x[rows], y[rows]", "x[rows.flip(0)], y[rows]", "lost its y"),
         ("05", "yield", "return", "hand out"),
         ("05", "randperm(len(x))", "randperm(len(x)).repeat(2)", "more than once"),
+        ("06", "x[:n], y[:n]", "x, y", "fit to all the rows, and score on the validation"),
+        ("06", "[n:]", "[:n]", "score on the training rows"),
+        ("06", "[:n]", "[n:]", "fit to the validation rows"),
+        ("06", "np.sqrt", "", "Take its root"),
+        ("06", "np.mean", "", "one number"),
+        ("06", "[n:]", "[n + 1 :]", "it should be"),
+        ("06", "y[:n], degree", "y[:n], 5", "degree 3"),
+        ("07", "1 + l2", "1 + 2 * l2", "The slope of l2"),
+        ("07", "l1 / 2", "l1", "Above 0"),
+        ("07", "np.clip(a, -l1 / 2, l1 / 2)", "l1 / 2", "Below 0"),
+        ("07", "np.clip(a, -l1 / 2, l1 / 2)", "np.sign(a) * l1 / 2", "stops there"),
+        ("07", "return shrunk", "return 1e-9 + shrunk", "exactly"),
+        ("07", "l1 / 2", "l1 / 2 * (1 + l2)", "With both"),
+        ("07", "return ", "", "one number"),
         ("09", " * h1 * (1 - h1)", "", "w1 differs"),
         ("10", "[:, 0]", "", "What shape"),
         ("10", "optimizer.step()", "pass", "never moved"),
