@@ -106,7 +106,8 @@ def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
     if search:
         lines.append(
             f"Of {len(search['loss'])} strengths, it had the lowest loss in {search['folds']}-fold "
-            f"cross-validation: {figure(min(search['loss']))}. The weakest had {figure(search['loss'][-1])}."
+            f"cross-validation: {figure(min(search['loss']))}. The weakest had "
+            f"{figure(search['loss'][-1])}."
         )
     zeros = [term for term, value in (model.coefficients or {}).items() if value == 0]
     if training["l1"] and zeros:
