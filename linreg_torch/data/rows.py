@@ -9,7 +9,7 @@ import numpy as np
 
 INTERCEPT = "(intercept)"  # its name wherever it stands among the terms
 
-TEXT_PRECISION = 5e-15  # spreadsheets save 15 digits, so a file is never exact beyond this
+TEXT_PRECISION = 1e-14  # spreadsheets save 15 digits, so a file is never exact beyond this
 
 CELLS_PER_BLOCK = 400_000  # 3 MB in float64, so that a block is still cached when it is reused
 # Wide blocks still have to repay the cost of merging their sums.
@@ -92,7 +92,7 @@ class Rows:
     @property
     def blur(self) -> np.ndarray:
         """(d + k,): the share of its size by which rounding may have moved each of `[x y]`."""
-        return 2 * np.append(self.precision, np.full(self.n_outputs, TEXT_PRECISION))
+        return np.append(self.precision, np.full(self.n_outputs, TEXT_PRECISION))
 
 
 class Fold(NamedTuple):

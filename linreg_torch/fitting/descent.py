@@ -54,7 +54,10 @@ class Descent:
         hand_set &= self.objective.cost.is_least_squares
         monitor = Monitor(plan, board, exact=self.problem.is_solved or not hand_set)
         parameters = plan.start()
-        stopping = Stopping(plan, max(monitor.measure(p)[0] for p in (parameters, 0 * parameters)))
+        start_loss = max(monitor.measure(p)[0] for p in (parameters, 0 * parameters))
+        if self.objective.cost.has_kink:  # its first steps are long, even from the optimum
+            start_loss = max(start_loss, float(self.objective.usual_loss.mean()))
+        stopping = Stopping(plan, start_loss)
         monitor.log_start(self.copies, parameters)
 
         is_last = False

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from linreg_torch.data.rows import Rows
 from linreg_torch.errors import InputError
 from linreg_torch.penalties import Penalty
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.cross_validation import cross_validate
-from linreg_torch.solvers.exact import path
+from linreg_torch.solvers.exact import minimum, path
+from linreg_torch.solvers.huber import DEVIATIONS
 from linreg_torch.solvers.lasso import strongest_l1
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.medians import robust_spread
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import ModelOptions
 from linreg_torch.solvers.problem import Problem
@@ -51,7 +55,21 @@ def settle(problem: Problem, model: ModelOptions) -> tuple[Objective, Search | N
         cost = replace(cost, l1=float(search.l1[best]), l2=float(search.l2[best]))
     else:
         cost = replace(cost, l1=model.l1, l2=model.l2)
-    return Objective(problem, cost, None if cost.is_penalised else solution), search
+    if solution and cost.is_penalised:
+        return Objective(problem, _with_room_to_shrink(problem, cost, solution)), search
+    return Objective(problem, cost, solution), search
+
+
+def _with_room_to_shrink(problem: Problem, cost: Cost, unpenalised: Line) -> Cost:
+    """Widen Huber's delta by the errors that the penalty itself causes.
+
+    Otherwise, on nearly exact data, delta would be tiny and any penalty would outweigh the loss.
+    """
+    x, y, weight = problem.training.whole
+    clean = Problem(Rows.of(x, unpenalised.predict(x), weight), problem.names, problem.intercept)
+    errors = minimum(clean, Cost(l1=cost.l1, l2=cost.l2)).predict(x) - y
+    spreads = np.array([robust_spread(column, weight) for column in errors.T])
+    return replace(cost, delta=np.maximum(cost.delta, DEVIATIONS * spreads))
 
 
 def l1_strengths(problem: Problem, cost: Cost) -> np.ndarray:
@@ -88,6 +106,11 @@ def _search(problem: Problem, cost: Cost, model: ModelOptions) -> tuple[Problem,
     else:
         l2 = l2_strengths(problem, cost)
         paths = [Penalty(np.full_like(l2, model.l1), l2)]
+
+    if not problem.train.is_wide:  # even the weakest strength can flatten the powers of a year
+        paths.append(
+            Penalty(*np.array([[0 if s == "auto" else s] for s in (model.l1, model.l2)], float))
+        )
 
     def total_losses(fold: Problem) -> np.ndarray:
         if not (rows := fold.held_out):

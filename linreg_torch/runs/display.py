@@ -103,11 +103,14 @@ def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
         lines.append(f"The loss is {training['loss']}{''.join(settings)}.")
     if strengths := [f"{key}={training[key]:.6g}" for key in ("l1", "l2") if training[key]]:
         lines.append(f"The penalty is {' '.join(strengths)}.")
+    elif search:
+        lines.append("The penalty is 0.")
     if search:
+        losses = search["loss"]
+        weakest = f" The weakest had {figure(losses[-1])}." * (losses[-1] > min(losses))
         lines.append(
-            f"Of {len(search['loss'])} strengths, it had the lowest loss in {search['folds']}-fold "
-            f"cross-validation: {figure(min(search['loss']))}. The weakest had "
-            f"{figure(search['loss'][-1])}."
+            f"Of {len(losses)} strengths, it had the lowest loss in {search['folds']}-fold "
+            f"cross-validation: {figure(min(losses))}.{weakest}"
         )
     zeros = [term for term, value in (model.coefficients or {}).items() if value == 0]
     if training["l1"] and zeros:

@@ -16,10 +16,7 @@ from linreg_torch.sklearn.base import Regressor
 from linreg_torch.sklearn.least_squares import ridge_or_least_squares
 from linreg_torch.solvers import lasso
 from linreg_torch.solvers.line import Line
-from linreg_torch.solvers.moments import Moments
 from linreg_torch.solvers.problem import Problem
-
-MOST_SUMMARISED = 500
 
 
 class ElasticNet(Regressor):
@@ -108,11 +105,8 @@ def enet_path(
     problem = Problem(Rows.of(X, y), [], intercept=False, standardised=False)
     l1_ratio = number("l1_ratio", l1_ratio, 0, 1)
     alphas = alpha_grid(problem, alphas, n_alphas, eps, l1_ratio)
-    found = lasso.lasso_path(
-        problem.moments, 0, problem.penalty_units, strengths(alphas, l1_ratio), 0
-    )
-    _warn_unless(found.converged, found.gaps)
-    return alphas, found.coefficients.T, found.gaps / 2
+    lines, gaps, _ = _solved(problem, strengths(alphas, l1_ratio), lasso.MOST_ROUNDS)
+    return alphas, lines.coefficients[:, 0].T, gaps[:, 0]
 
 
 def lasso_path(X: Any, y: Any, **arguments: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -145,33 +139,18 @@ def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: fl
     penalty, outputs = strengths(np.array([alpha]), l1_ratio), problem.train.n_outputs
     most = int(number("max_iter", estimator.max_iter, 1))
     if penalty.l1.any():
-        moments, units = _cheaper_moments(problem), problem.penalty_units
-        found = [lasso.lasso_path(moments, k, units, penalty, 0, most) for k in range(outputs)]
-        line = moments.line(np.concatenate([each.coefficients for each in found]))
-        gaps, rounds = np.concatenate([f.gaps for f in found]), [each.rounds for each in found]
-        _warn_unless(all(each.converged for each in found), gaps)
+        lines, (gaps,), rounds = _solved(problem, penalty, most)
+        line = Line(lines.coefficients[0], lines.intercept[0])
     else:
-        line, gaps, rounds = (
-            ridge_or_least_squares(problem, penalty.l2),
-            np.zeros(outputs),
-            [1] * outputs,
-        )
-    estimator.dual_gap_, estimator.n_iter_ = (
-        (gaps / 2, rounds) if outputs > 1 else (gaps[0] / 2, rounds[0])
-    )
+        line = ridge_or_least_squares(problem, penalty.l2)
+        gaps, rounds = np.zeros(outputs), [1] * outputs
+    estimator.dual_gap_, estimator.n_iter_ = (gaps, rounds) if outputs > 1 else (gaps[0], rounds[0])
     return line
 
 
-def _cheaper_moments(problem: Problem) -> Moments:
-    """One sparse fit needs few of the products between many columns, and forms them as it goes."""
-    if problem.train.n_features > MOST_SUMMARISED and not (
-        problem.summaries[0] or problem.train.is_wide
-    ):
-        return Moments.of_rows(problem.train, problem.intercept)
-    return problem.moments
-
-
-def _warn_unless(converged: bool, gaps: np.ndarray) -> None:
+def _solved(problem: Problem, penalty: Penalty, most: int) -> tuple[Line, np.ndarray, list[int]]:
+    lines, gaps, rounds, converged = lasso.lasso_path(problem, penalty, most_rounds=most)
     if not converged:
         message = f"Stopped at max_iter, with a duality gap of {gaps.max() / 2:.3g}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return lines, gaps / 2, rounds

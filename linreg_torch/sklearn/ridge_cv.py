@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV
 
 from linreg_torch.data.rows import Block
 from linreg_torch.errors import InputError
 from linreg_torch.sklearn.arguments import folds_of, numbers
 from linreg_torch.sklearn.base import Regressor
-from linreg_torch.sklearn.least_squares import ridge_or_least_squares
+from linreg_torch.sklearn.least_squares import Ridge, ridge_or_least_squares
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.cross_validation import cross_validate
 from linreg_torch.solvers.line import Line
@@ -51,11 +52,18 @@ class RidgeCV(Regressor):
             scores = self._left_out_scores(problem, alphas, total_weight)
         elif self.store_cv_results or self.alpha_per_target:
             raise InputError("store_cv_results and alpha_per_target need cv=None.")
+        elif self.scoring is not None:
+            scores = self._searched_scores(problem, alphas, total_weight)
         else:
             problem, over_folds = cross_validate(problem, folds_of(self.cv, problem.train))
             weight_unit = total_weight / problem.train.count
             by_fold = over_folds(lambda fold: self._fold_scores(fold, alphas / weight_unit))
             scores = np.mean([each for each in by_fold if each is not None], axis=0)
+            if not scores.any():
+                raise InputError(
+                    "R2 is undefined on folds whose target does not vary. "
+                    "Use scoring='neg_mean_squared_error', or larger folds."
+                )
         if not (self.alpha_per_target and problem.train.n_outputs > 1):
             scores = scores.mean(axis=1)
         self.alpha_, self.best_score_ = alphas[scores.argmax(axis=0)], scores.max(axis=0)
@@ -86,17 +94,17 @@ class RidgeCV(Regressor):
         if not (rows := fold.held_out):
             return None
         lines = ridge_path(fold, alphas / fold.training.weight)
-        if self.scoring is not None:
-            each_line = (Line(*line) for line in zip(*lines, strict=True))
-            return np.array(
-                [self._scored(line.predict(rows.whole.x), rows.whole) for line in each_line]
-            )
-        if not (variance := rows.target_variance).all():
-            raise InputError(
-                "R2 is undefined on a fold whose target does not vary. "
-                "Use scoring='neg_mean_squared_error', or larger folds."
-            )
-        return 1 - rows.losses(Cost(), lines) / variance
+        variance = np.where(rows.target_variance > 0, rows.target_variance, np.nan)
+        return np.nan_to_num(1 - rows.losses(Cost(), lines) / variance)  # undefined counts as 0
+
+    def _searched_scores(self, problem: Problem, alphas: np.ndarray, total: float) -> np.ndarray:
+        """(alphas, 1). Any scorer may be given, so it gets a real estimator and the real rows."""
+        x, y, weight = problem.train.gathered()
+        ridge, grid = Ridge(fit_intercept=problem.intercept), {"alpha": alphas}
+        search = GridSearchCV(ridge, grid, cv=self.cv, scoring=self.scoring, refit=False)
+        weights = {} if weight is None else {"sample_weight": weight * total / len(x)}
+        search.fit(x, y[:, 0] if self._has_flat_target else y, **weights)
+        return np.nan_to_num(search.cv_results_["mean_test_score"], nan=-np.inf)[:, None]
 
     def _scored(self, prediction: np.ndarray, rows: Block) -> list[float]:
         scorer = check_scoring(self, self.scoring)

@@ -16,6 +16,7 @@ from linreg_torch.solvers.optimum import Optimum
 
 # A constant column that stands in for the intercept is free of penalty. This is as good as free.
 FREE_UNIT = 1e-6
+MOST_UNEVEN = 1e4
 FLATTEST = 1e-6  # of the largest variance; products that resolve it leave about 10 digits
 
 
@@ -52,8 +53,12 @@ class Axes:
                     rows,
                 )
         exact = optimum()
-        right, spreads, left = np.linalg.svd((exact.root * scale).T, full_matrices=False)
-        return cls(exact.x_centre, spreads, left @ exact.explained, lambda: right * scale[:, None])
+        root, span = exact.root * scale, None
+        if moments.products is not None and not exact.independent.all():
+            root = root @ (span := exact.span(scale))
+        left, spreads, right = _decomposed(root)
+        directions = (right if span is None else span @ right) * scale[:, None]
+        return cls(exact.x_centre, spreads, left.T @ exact.explained, lambda: directions)
 
     @cached_property
     def directions(self) -> np.ndarray:
@@ -74,3 +79,19 @@ def _resolved(products: np.ndarray, flat: int) -> tuple[np.ndarray, np.ndarray] 
     if not (variances[flat:] > FLATTEST * variances[-1]).all():
         return None
     return np.sqrt(variances[flat:]), vectors[:, flat:]
+
+
+def _decomposed(root: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The SVD. The usual one loses small columns beside large ones, and Jacobi's does not."""
+    sizes = np.linalg.norm(root, axis=0)
+    if sizes.max(initial=0) <= MOST_UNEVEN * sizes[sizes > 0].min(initial=np.inf):
+        right, spreads, left = np.linalg.svd(root.T, full_matrices=False)
+        return left.T, spreads, right
+    from scipy.linalg.lapack import dgejsv
+
+    is_square, with_both_pivots = len(root) == root.shape[1], 2
+    spreads, u, v, work, _, _ = dgejsv(
+        root if is_square else root.T, joba=with_both_pivots, jobr=0, jobp=0
+    )
+    spreads *= work[0] / work[1]
+    return (u, spreads, v) if is_square else (v, spreads, u)

@@ -26,18 +26,16 @@ def minimum(problem: Problem, cost: Cost) -> Line:
 
 def path(problem: Problem, cost: Cost, strengths: Penalty, tolerance: float = 0.0) -> Line:
     """Coefficients of shape (strengths, k, d). The strengths fall, and replace those of `cost`."""
+    if not (cost.is_robust or np.any(strengths)):
+        return Line(*(np.array([part] * len(strengths.l1)) for part in problem.optimum.line))
     if cost.is_robust:
         costs = (replace(cost, l1=l1, l2=l2) for l1, l2 in zip(*strengths, strict=True))
-        lines = [robust_fit(problem, each, tolerance)[0] for each in costs]
-        return Line(*map(np.array, zip(*lines, strict=True)))
+        fits = [robust_fit(problem, each, tolerance)[0] for each in costs]
+        return Line(*map(np.array, zip(*fits, strict=True)))
     if not strengths.l1.any():
         return ridge_path(problem, strengths.l2)
-    paths = [
-        lasso_path(problem.moments, output, problem.penalty_units, strengths, tolerance)
-        for output in range(problem.train.n_outputs)
-    ]
-    if not all(each.converged for each in paths):
-        gap = max(each.gaps.max() for each in paths)
-        message = f"Coordinate descent stopped with J up to {gap:.3g} above its minimum."
+    lines, gaps, _, converged = lasso_path(problem, strengths, tolerance)
+    if not converged:
+        message = f"Coordinate descent stopped with J up to {gaps.max():.3g} above its minimum."
         warnings.warn(message, TrainingWarning, stacklevel=2)
-    return problem.moments.line(np.stack([each.coefficients for each in paths], axis=1))
+    return lines

@@ -15,7 +15,7 @@ LEAST_DAMPING, SEARCH_STEPS = 1e-9, 40
 def newton(
     x: np.ndarray,
     y: np.ndarray,
-    weight: np.ndarray | None,
+    share: np.ndarray,
     l2: np.ndarray,
     curvature: np.ndarray,
     delta: float | None,
@@ -23,8 +23,9 @@ def newton(
     """The coefficients, or None if they did not settle, and delta, which is found if it is None.
 
     The columns are uncorrelated, with the mean squares `curvature`, and y has a size of about 1.
+    The rows' weights `share` add up to 1.
     """
-    share = np.full(len(y), 1 / len(y)) if weight is None else weight / weight.sum()
+    weight = share if np.ptp(share) else None  # the plain median is quicker
     w = (share * y.clip(-10, 10)) @ x / (curvature + l2)
     error, damping, last_size, hessian = x @ w - y, 0.01, np.inf, None
     threshold = delta or np.inf

@@ -14,9 +14,10 @@ import numpy as np
 from linreg_torch.data.rows import block_slices
 from linreg_torch.penalties import Penalty
 from linreg_torch.solvers.threads import in_parallel
+from linreg_torch.solvers.triangles import solve_jittered
 
 MOST_STEPS, TO_THE_BOUND = 200, 0.9995
-TIGHTEST_GAP, PERFECT_FIT = 1e-13, 1e-3  # of J, and the share of a typical loss that counts as 0
+TIGHTEST_GAP, SMALLEST_COST = 1e-13, 1e-3  # of J, which counts as at least this of a typical loss
 JITTER = 1e-15
 FEWEST_CANDIDATES = 32
 
@@ -91,10 +92,10 @@ class _Search:
         for _ in range(MOST_STEPS):
             error = self._times(self.w) - self.y
             cost, gap = self._cost(error), float((self.room * self.excess).sum())
-            if cost <= lowest * (1 + 1e-14):  # in the last steps, rounding may take over
-                lowest, best = cost, (self.w, self.slope, self.room)
+            if cost <= lowest * (1 + 1e-14) + gap:  # in the last steps, rounding may take over
+                lowest, best = min(cost, lowest), (self.w, self.slope, self.room)
             # Gross outliers swell J, and must not loosen the fit to the other rows.
-            if not gap > tolerance * np.clip(cost, PERFECT_FIT * self.typical, self.typical):
+            if not gap > tolerance * np.clip(cost, SMALLEST_COST * self.typical, self.typical):
                 break
             self._step(error, gap)
         (w, slope, room), n = best, len(self.x)
@@ -113,16 +114,13 @@ class _Search:
         give = 1 / (self.softness + stiffness.sum(axis=0))
         hessian = weighted_products(self.x, give[:n]) + np.diag(2 * self.l2)
         hessian[self.priced, self.priced] += give[n:]
-        size = np.sqrt(hessian.diagonal()).clip(min=np.finfo(float).tiny ** 0.25)
-        hessian /= np.outer(size, size)
-        np.fill_diagonal(hessian, 1 + JITTER)
         miss = error - self.softness * self.slope
 
         def direction(aim: np.ndarray) -> tuple[np.ndarray, ...]:
             """Newton's step towards `excess = aim`, where aim is a product divided by the room."""
             drift = give * (miss + aim[0] - aim[1])
             force = self._transposed_times(self.slope + drift) + 2 * self.l2 * self.w
-            w = -np.linalg.solve(hessian, force / size) / size
+            w = -solve_jittered(hessian, force, JITTER)
             slope = give * self._times(w) + drift
             room = np.array([slope, -slope])
             return w, room, aim - self.excess - stiffness * room

@@ -10,20 +10,25 @@ import numpy as np
 
 from linreg_torch.errors import InputError
 from linreg_torch.penalties import Penalty
+from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.moments import Moments
+from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.triangles import solve_jittered
 
 MOST_ROUNDS = 1000  # of a burst and its Newton steps, at one strength
 NEWTON_STEPS, JITTER = 10, 1e-14
 RUN_UP_RATIO, RUN_UP_TOLERANCE, LONGEST_RUN_UP = 0.5, 1e-4, 30
 FIRM_L2 = 1e-7  # of a column's variance
+BLURRED_GAP, EPSILON = 1e-11, np.finfo(float).eps
+MOST_SUMMARISED = 500
 NEARLY_IN = 0.97  # of the pull at which a column enters
 FEWEST_ADMITTED, MOST_CANDIDATES = 32, 12_000
 
 
 class LassoPath(NamedTuple):
-    coefficients: np.ndarray  # (strengths, d)
-    gaps: np.ndarray  # (strengths,)  J is at most this far above its minimum
-    rounds: int  # at the last strength
+    lines: Line  # coefficients of shape (strengths, k, d)
+    gaps: np.ndarray  # (strengths, k)  J is at most this far above its minimum
+    rounds: list[int]  # for each output, at the last strength
     converged: bool
 
 
@@ -33,29 +38,64 @@ def strongest_l1(moments: Moments, units: np.ndarray) -> np.ndarray:
 
 
 def lasso_path(
+    problem: Problem,
+    strengths: Penalty,
+    tolerance: float = 0.0,
+    most_rounds: int = MOST_ROUNDS,
+) -> LassoPath:
+    """Solve at each of the falling `strengths`, to a gap of `tolerance` times the variance of y."""
+    moments, units = _cheaper_moments(problem, len(strengths.l1)), problem.penalty_units
+    outputs = range(problem.train.n_outputs)
+    found = [_of_output(moments, k, units, strengths, tolerance, most_rounds) for k in outputs]
+    coefficients, gaps, done = (np.stack([each[i] for each in found], axis=1) for i in range(3))
+
+    # Large terms that cancel swell the rounding of the cross-products.
+    terms, y_spread = (
+        np.abs(coefficients) @ moments.spread[: moments.d],
+        moments.spread[moments.d :],
+    )
+    for i, k in np.argwhere(terms > np.sqrt(max(tolerance, BLURRED_GAP) / EPSILON) * y_spread):
+        from linreg_torch.solvers.active_set import finish
+
+        penalty = Penalty(strengths.l1[i] * units, strengths.l2[i] * units**2)
+        gaps[i, k], done[i, k] = finish(problem.optimum, k, penalty, coefficients[i, k])
+    return LassoPath(
+        moments.line(coefficients), gaps, [each[3] for each in found], bool(done.all())
+    )
+
+
+def _cheaper_moments(problem: Problem, strengths: int) -> Moments:
+    """One sparse fit needs few of the products between many columns, and forms them as it goes."""
+    rows, is_known = problem.train, problem.standardised or problem.summaries[0]
+    if strengths > 1 or is_known or rows.is_wide or rows.n_features <= MOST_SUMMARISED:
+        return problem.moments
+    return Moments.of_rows(rows, problem.intercept)
+
+
+def _of_output(
     moments: Moments,
     output: int,
     units: np.ndarray,
     strengths: Penalty,
     tolerance: float,
-    most_rounds: int = MOST_ROUNDS,
-) -> LassoPath:
-    """Solve at each of the falling `strengths`, to a gap of `tolerance` times the variance of y."""
+    most_rounds: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """The coefficients, gap and success at each strength, and the rounds at the last."""
     columns = (_AllColumns if moments.columns is None else _Candidates)(moments, output)
     run_up = strongest_l1(moments, units)[output] * RUN_UP_RATIO ** np.arange(1, LONGEST_RUN_UP)
     steps = [(l1, strengths.l2[0], RUN_UP_TOLERANCE) for l1 in run_up[run_up > strengths.l1[0]]]
     steps += [(l1, l2, tolerance) for l1, l2 in zip(*strengths, strict=True)]
 
-    coefficients, gaps, converged = np.zeros((len(steps), moments.d)), np.zeros(len(steps)), True
+    coefficients = np.zeros((len(steps), moments.d))
+    gaps, done = np.zeros(len(steps)), np.zeros(len(steps), bool)
     for i, (l1, l2, share) in enumerate(steps):
         if i > 1 and (last_fall := steps[i - 2][0] - steps[i - 1][0]) > 0:
             columns.look_ahead(min((steps[i - 1][0] - l1) / last_fall, 1))
         penalty = Penalty(l1 * units, l2 * units**2)
-        gaps[i], rounds, is_done = columns.solve(penalty, share * columns.yy, most_rounds)
+        gaps[i], rounds, done[i] = columns.solve(penalty, share * columns.yy, most_rounds)
         coefficients[i, columns.members] = columns.state[0, : len(columns.members)]
-        converged &= is_done
     asked = len(strengths.l1)
-    return LassoPath(coefficients[-asked:] + 0.0, gaps[-asked:], rounds, converged)  # no -0.0
+    return coefficients[-asked:] + 0.0, gaps[-asked:], done[-asked:], rounds  # no -0.0
 
 
 class _AllColumns:
@@ -104,11 +144,8 @@ class _AllColumns:
         return bool(is_whole)
 
     def _newton_direction(self, on: np.ndarray, l2: np.ndarray, force: np.ndarray) -> np.ndarray:
-        size = np.sqrt(self.state[3, on] ** 2 + l2)
         # With the jitter, redundant columns give a step that is long and ends at a sign change.
-        hessian = self.gram[np.ix_(on, on)] / np.outer(size, size)
-        np.fill_diagonal(hessian, 1 + JITTER * len(on))
-        return np.linalg.solve(hessian, force / size) / size
+        return solve_jittered(self.gram[np.ix_(on, on)] + np.diag(l2), force, JITTER * len(on))
 
     def _times(self, w: np.ndarray) -> np.ndarray:
         return self.gram[: len(w), : len(w)] @ w

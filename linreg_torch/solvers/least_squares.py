@@ -16,7 +16,7 @@ from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.refinement import refined
 from linreg_torch.solvers.summary import require_finite
 from linreg_torch.solvers.threads import over_blocks
-from linreg_torch.solvers.triangles import inverted, safe_cholesky
+from linreg_torch.solvers.triangles import safe_cholesky
 
 SMALL_TABLE_CELLS = 30_000  # always refined: even a mild table can lose three digits
 ACCEPTED_ERROR = 1e-11  # of a coefficient, or of its standard error if that is larger
@@ -81,11 +81,12 @@ def _by_qr(rows: Rows, centre: np.ndarray, intercept: bool) -> Optimum:
     noise = rows.blur * np.hypot(spread, centre)
     root[:, spread <= noise] = 0
 
-    basis, independent, inverse = _independent_columns(root[:, :d], noise[:d])
+    basis, independent = _independent_columns(root[:, :d], noise[:d])
     spanned = basis @ root
     # A column depends on earlier ones alone. What it shows of later ones is rounding.
     spanned[:, :d][np.arange(len(basis))[:, None] >= independent.cumsum()] = 0
     losses = ((root[:, d:] - basis.T @ spanned[:, d:]) ** 2).sum(axis=0)
+    inverse = np.linalg.inv(np.triu(spanned[:, :d][:, independent]))
     return _optimum(centre, spanned[:, :d], spanned[:, d:], losses, independent, inverse)
 
 
@@ -115,14 +116,13 @@ def _optimum(
 def _independent_columns(root: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
     """Going left to right, keep each column that differs from the kept ones by more than noise.
 
-    Returns an orthonormal basis of the kept columns, one vector per row, which were kept, and the
-    inverse of their triangle in that basis.
+    Returns an orthonormal basis of the kept columns, one vector per row, and which were kept.
     """
     (height, d), rank = root.shape, _leading_run(root.diagonal() != 0)
     basis, inverse = np.eye(height), np.zeros((height, height))
     # Up to the first redundant column, the root is that triangle already.
-    leading = inverted(root[:rank, :rank])
-    rank = _leading_run(noise[:rank] @ np.abs(leading) < 1)
+    leading = np.linalg.inv(root[:rank, :rank])
+    rank = _leading_run(np.linalg.norm(noise[:rank, None] * leading, axis=0) < 1)
     inverse[:rank, :rank], independent = leading[:rank, :rank], np.arange(d) < rank
     for column in range(rank, d):
         if rank == height:
@@ -133,12 +133,12 @@ def _independent_columns(root: np.ndarray, noise: np.ndarray) -> tuple[np.ndarra
             rest -= part @ basis[:rank]
             along += part
         recipe, distance = inverse[:rank, :rank] @ along, np.linalg.norm(rest)
-        if distance > noise[column] + np.abs(recipe) @ noise[independent]:
+        if distance > np.hypot(noise[column], np.linalg.norm(recipe * noise[independent])):
             basis[rank] = rest / distance
             inverse[: rank + 1, rank] = np.append(-recipe, 1) / distance
             independent[column] = True
             rank += 1
-    return basis[:rank], independent, inverse[:rank, :rank]
+    return basis[:rank], independent
 
 
 def _leading_run(passes: np.ndarray) -> int:

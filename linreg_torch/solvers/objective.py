@@ -64,9 +64,13 @@ class Objective:
     @cached_property
     def gap_unit(self) -> np.ndarray:
         """(k,): the excess that counts as a gap of 1."""
-        level = self.problem.moments.centre[self.problem.train.n_features :]
-        mean_only = np.where(self.mean_only > 0, self.mean_only, self.cost.loss.value(level))
-        unit = np.maximum(self.lowest, PERFECT_FIT**self.cost.power * mean_only)
+        problem, loss = self.problem, self.cost.loss
+        floor = PERFECT_FIT**2 * self.mean_only
+        if self.cost.is_robust:
+            _, y, weight = problem.training.whole
+            floor = np.average(loss.value(PERFECT_FIT * (problem.typical_target[0] - y)), 0, weight)
+        level = problem.moments.centre[problem.train.n_features :]
+        unit = np.maximum(self.lowest, np.where(floor > 0, floor, loss.value(PERFECT_FIT * level)))
         return np.where(unit > 0, unit, 1.0)
 
     @cached_property
@@ -74,5 +78,10 @@ class Objective:
         """The share of J that usual rows make. Gross outliers swell it, and shrink every gap."""
         if not self.cost.is_robust:
             return 1.0
+        return float(min(1, (self.usual_loss / self.gap_unit).min()))
+
+    @property
+    def usual_loss(self) -> np.ndarray:
+        """(k,): of missing by the target's robust spread, once in each direction."""
         spread, loss = self.problem.typical_target[1], self.cost.loss
-        return float(min(1, ((loss.value(spread) + loss.value(-spread)) / self.gap_unit).min()))
+        return loss.value(spread) + loss.value(-spread)

@@ -7,6 +7,8 @@ import numpy as np
 
 from linreg_torch.solvers.line import Line
 
+ROUNDING = 1e-13
+
 
 @dataclass(frozen=True)
 class Optimum:
@@ -30,7 +32,16 @@ class Optimum:
     @cached_property
     def relations(self) -> np.ndarray:
         """(rank, redundant): each redundant column as a sum of the independent ones, centred."""
-        return self.inverse @ self.root[:, ~self.independent]
+        factors, spread = self.inverse @ self.root[:, ~self.independent], self.x_spread
+        parts = np.abs(factors) * spread[self.independent, None]
+        # A large column's rounding would otherwise seem to tie it to every small one.
+        return factors * (parts > ROUNDING * spread[~self.independent])
+
+    def span(self, scale: np.ndarray) -> np.ndarray:
+        """(d, rank): an orthonormal basis of the rows, with each column multiplied by `scale`."""
+        order = np.argsort(~self.independent, kind="stable")
+        rows = np.vstack([np.eye(len(self.root)), self.relations.T]) * scale[order, None]
+        return np.linalg.qr(rows).Q[order.argsort()]
 
     @cached_property
     def x_spread(self) -> np.ndarray:
@@ -62,7 +73,7 @@ class Optimum:
         """The line that fits the training rows as `line` does, with the smallest coefficients."""
         if self.independent.all():
             return line
-        span = np.linalg.qr(self.root.T).Q
+        span = self.span(np.ones(len(self.independent)))
         smallest = line.coefficients @ span @ span.T
         # Projecting mixes columns of unlike size, so put back what its rounding took from the fit.
         lost = (line.coefficients - smallest) @ self.root.T @ self.whitener.T

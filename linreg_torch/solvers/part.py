@@ -1,5 +1,6 @@
 """One part of a table, which says what a line costs on its rows."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -31,22 +32,36 @@ class Part:
             return self.summary.weight
         return float(sum(block.weights.sum() for block in self.rows.blocks()))
 
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        return np.sqrt(self.summary.cross.diagonal().clip(min=0) / self.weight)
+
     @property
     def target_variance(self) -> np.ndarray:
         """(k,)"""
         if not self.rows.is_wide:
-            return self.summary.cross.diagonal()[self.rows.n_features :] / self.weight
+            return self._spread[self.rows.n_features :] ** 2
         _, y, weight = self.whole
         return np.average((y - y[0] - np.average(y - y[0], 0, weight)) ** 2, 0, weight)
 
     def losses(self, cost: Cost, lines: Line) -> np.ndarray:
         """(..., k): the mean loss, without penalties, of lines of shape (..., k, d)."""
         if not (cost.is_robust or self.rows.is_wide):
-            return self.summary.squared_errors(*lines)
-        (coefficients, intercept), whole, loss = lines, self.whole, cost.loss
+            errors, spread = self.summary.squared_errors(*lines), self._spread
+            terms = np.abs(lines.coefficients) @ spread[: self.rows.n_features]
+            # Large terms that cancel swell the summary's rounding.
+            if (terms**2 <= 1e9 * errors + 1e4 * self.target_variance).all():
+                return errors
+        (coefficients, intercept), loss = lines, cost.loss
         flat, total = coefficients.reshape(intercept.size, -1), np.zeros(intercept.size)
-        for span in block_slices(len(whole.x), max(flat.shape)):
-            x, y, _ = block = whole.take(span)
-            error = (x @ flat.T + intercept.ravel()).reshape(len(x), -1, y.shape[1]) - y[:, None]
-            total += block.weights @ loss.value(error).reshape(len(x), -1)
+        for block in self._blocks(max(flat.shape), held=cost.is_robust or self.rows.is_wide):
+            x, y, _ = block
+            error = (x @ flat.T + intercept.ravel()).reshape(
+                len(x), len(flat) // y.shape[1], y.shape[1]
+            ) - y[:, None]
+            total += block.weights @ loss.value(error).reshape(len(x), len(flat))
         return total.reshape(intercept.shape) / self.weight
+
+    def _blocks(self, width: int, held: bool) -> Iterator[Block]:
+        for block in [self.whole] if held else map(Block.counting, self.rows.blocks()):
+            yield from map(block.take, block_slices(len(block.x), width))

@@ -62,7 +62,8 @@ def automatic_rates(
         reach_steps = min(FEWEST_REACH_STEPS * slowness, steps / 10)
     most = (1 - momentum) / curvature.stiffness if curvature.stiffness and not is_adam else math.inf
     if cost.has_kink:
-        reach = 1 if is_adam else 2 * _target_size(curvature)
+        gentlest = 2 * min(cost.quantile, 1 - cost.quantile)  # the slope on its flatter side
+        reach = 1 if is_adam else 2 * _target_size(curvature) / gentlest
         return Rates(base, reach=reach, reach_steps=reach_steps, least_reach=0, most=most)
     reach = 1 if is_adam or schedule != "auto" else _target_size(curvature) / cost.delta.min()
     if reach > 1:

@@ -24,22 +24,26 @@ def refined(optimum: Optimum, rows: Rows, intercept: bool) -> Optimum:
     reach = np.append(np.hypot(optimum.x_spread, centre), 1)[:, None]
     high = np.vstack([optimum.line.coefficients.T, optimum.line.intercept])  # (d + 1, k)
     low, last_change = np.zeros_like(high), np.inf
+    checked, lowest = optimum, np.full(rows.n_outputs, np.inf)
     for _ in range(MOST_PASSES):
         pulls, squares = _residual_moments(rows, high, low)
+        if not (squares <= lowest * (1 + 1e-9) + (1e-14 * optimum.y_spread) ** 2).all():
+            return checked  # the factor is too far off to be a guide
+        checked, lowest = replace(optimum, losses=squares), squares
         lift = pulls[-1] * intercept
         tilt = whitener.T @ (pulls[:-1] - centre[:, None] * lift)
         step = np.vstack([whitener @ tilt, lift - centre @ whitener @ tilt])
         size = np.abs(reach * high).max(axis=0) + optimum.y_spread
         change = (np.abs(reach * step) / np.where(size > 0, size, 1)).max()
         if not change < last_change:  # the extra precision is used up
-            break
+            return checked
         high, low = precise.add(high, low + step)
         losses, last_change = (squares - (tilt**2).sum(axis=0) - lift**2).clip(min=0), change
         line, remainder = (Line(part[:-1].T, part[-1]) for part in (high, low))
         optimum = replace(optimum, losses=losses, line=line, remainder=remainder)
         if change < SETTLED:
-            break
-    return optimum
+            return optimum
+    return checked
 
 
 def _residual_moments(rows: Rows, high: np.ndarray, low: np.ndarray) -> precise.Pair:

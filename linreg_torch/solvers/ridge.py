@@ -6,8 +6,9 @@ from linreg_torch.data.rows import Block
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.threads import over_blocks
+from linreg_torch.solvers.triangles import unit_diagonal
 
-FLATTEST, FLATTEST_UNPENALISED = 1e-7, 1e-4  # eigenvalue of products scaled to a diagonal of 1
+LEAST_EIGENVALUE, LEAST_UNPENALISED = 1e-7, 1e-4  # of products scaled to a diagonal of 1
 FULL_LEVERAGE = 1e-10  # a row this close to a leverage of 1 is fitted exactly, but for rounding
 
 
@@ -46,18 +47,15 @@ def _solved(products: np.ndarray, added: np.ndarray | float, y: np.ndarray) -> n
 
     if not len(products):
         return y
-    size = np.sqrt(products.diagonal() + added).clip(min=np.finfo(float).tiny ** 0.5)[:, None]
-    scaled = products / size
-    scaled /= size.T
-    np.fill_diagonal(scaled, 1)
+    scaled, size = unit_diagonal(products, added)
     try:
         upper = np.linalg.cholesky(scaled).T
     except np.linalg.LinAlgError:
         return None
     # With 1 for the matrix's norm, the estimate is that of its smallest eigenvalue.
-    if lapack.dpocon(upper, 1.0)[0] < (FLATTEST if np.any(added) else FLATTEST_UNPENALISED):
+    if lapack.dpocon(upper, 1.0)[0] < (LEAST_EIGENVALUE if np.any(added) else LEAST_UNPENALISED):
         return None
-    return lapack.dpotrs(upper, y / size)[0] / size
+    return lapack.dpotrs(upper, y / size[:, None])[0] / size[:, None]
 
 
 def ridge_path(problem: Problem, strengths: np.ndarray) -> Line:

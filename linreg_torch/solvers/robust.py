@@ -17,6 +17,7 @@ def robust_fit(problem: Problem, cost: Cost, tolerance: float = 0.0) -> tuple[Li
     x, y, weight = coordinates.place(problem.train, "float64", problem.intercept).counting()
     (k, width), scale = (y.shape[1], coordinates.width), coordinates.y_scale
     penalties = [np.pad(part, [(0, 0), (0, x.shape[1] - width)]) for part in coordinates.penalty]
+    share = np.full(len(x), 1 / len(x)) if weight is None else weight / weight.sum()
     parameters, deltas = np.zeros((k, width + 1)), np.zeros(k)
     for output, (l1, l2) in enumerate(zip(*penalties, strict=True)):
         w, target = None, np.ascontiguousarray(y[:, output])
@@ -25,11 +26,10 @@ def robust_fit(problem: Problem, cost: Cost, tolerance: float = 0.0) -> tuple[Li
             delta = None if cost.delta is None else cost.delta[output] / scale[output]
             if not cost.l1:
                 curvature = np.append(coordinates.mean_squares, np.ones(x.shape[1] - width))
-                w, delta = huber.newton(x, target, weight, l2, curvature, delta)
+                w, delta = huber.newton(x, target, share, l2, curvature, delta)
             assert delta is not None
             slopes, deltas[output] = Slopes(-2 * delta, 2 * delta, 0.5), delta * scale[output]
         if w is None:
-            share = np.full(len(x), 1 / len(x)) if weight is None else weight / weight.sum()
             w = Program(x, target, share, slopes, Penalty(l1, l2)).solve(tolerance)
         parameters[output, : len(w)] = w
     return coordinates.line(parameters), deltas

@@ -115,7 +115,7 @@ def _judged_by_the_curve(plan: Plan, gaps: list[float], automatic: str) -> tuple
         return f"The cause is batch noise, at {counted(plan.batch_size, 'row')} a batch.", fix
     if plan.options.lr != "auto":
         return f"The steps of lr={plan.lr:g} have stopped gaining on it.", fix
-    return "The columns are too nearly alike for descent to get further.", "train.solver=exact"
+    return "Its steps have become too short to get further.", "train.solver=exact"
 
 
 def _is_falling(gaps: list[float]) -> bool:

@@ -108,9 +108,9 @@ def test_elastic_net_cv_makes_scikit_learns_grid():
         {"alpha_per_target": True},
         {"scoring": "neg_mean_absolute_error"},
         {"cv": 4},
-        {"cv": 4, "scoring": "neg_mean_absolute_error"},
+        {"cv": 4, "scoring": lambda model, x, y: model.score(x, y) - np.abs(model.coef_).mean()},
     ],
-    ids=str,
+    ids=lambda arguments: "-".join(arguments),
 )
 def test_ridge_cv_chooses_as_scikit_learn_does(arguments, shape):
     attributes = ["alpha_", "best_score_", *["cv_results_"] * ("store_cv_results" in arguments)]
