@@ -28,7 +28,9 @@ app = typer.Typer(
 
 Overrides = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change, such as train.lr=0.01"),
+    typer.Argument(
+        metavar="[KEY=VALUE]...", help="Settings to change, such as terms.degree=2 or model.l2=auto"
+    ),
 ]
 Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: a fresh one in runs/")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")]
@@ -55,7 +57,7 @@ def fit(
     out: Out = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Solve least squares exactly on all the rows of a table, with no config."""
+    """Solve exactly on all the rows of a table, with no config. The default is least squares."""
     from linreg_torch.runs.config import fit_config, load_config
 
     _run(load_config(fit_config(target) | {"data.path": data}, overrides or []), out, overwrite)

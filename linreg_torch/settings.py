@@ -1,6 +1,7 @@
 """The kinds of value that a setting may take, and what to say when it takes another."""
 
 import difflib
+import re
 import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +28,24 @@ OTHER_NAMES = {
     "tol": "tolerance",
     "layers": "hidden",
     "hidden_layer_sizes": "hidden",
+    "lasso": "l1",
+    "ridge": "l2",
+    "epsilon": "huber_delta",
+    "delta": "huber_delta",
+    "q": "quantile",
+    "tau": "quantile",
+    "cv": "folds",
+    "poly": "degree",
+}
+OTHER_PENALTIES = ("alpha", "lambda", "l1_ratio", "penalty", "regularization", "regularisation")
+OTHER_LOSSES = {
+    "lad": "mae",
+    "l1": "mae",
+    "median": "mae",
+    "absolute_error": "mae",
+    "l2": "mse",
+    "squared_error": "mse",
+    "pinball": "quantile",
 }
 
 
@@ -68,9 +87,14 @@ def _text(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
+def split_names(text: str) -> list[str]:
+    """At commas, but not those within the brackets of a name such as `strength (MPa, dry)`."""
+    return re.split(r",(?![^()]*\))", text)
+
+
 def _texts(value: Any) -> Any:
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",")]
+        return [item.strip() for item in split_names(value)]
     if hasattr(value, "__iter__") and not isinstance(value, dict):
         return [_text(item.item() if isinstance(item, np.generic) else item) for item in value]
     return [] if value is None else [_text(value)]
@@ -108,7 +132,11 @@ def complaint(schema: type[Settings], error: ValidationError) -> tuple[tuple[str
         return key, f"unknown key {name!r}.{_suggest_key(name, list(fields))}"
     words = _choices(fields[name].annotation)
     must_be = fields[name].description or "one of " + ", ".join(words)
-    hint = did_you_mean(value, words) if isinstance(value, str) else ""
+    hint = (
+        did_you_mean(OTHER_LOSSES.get(value.lower(), value), words)
+        if isinstance(value, str)
+        else ""
+    )
     shown = str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
     shown = "empty" if value is None else shown
     return key, f"{name} is {shown}. It must be {must_be}.{hint}"
@@ -124,6 +152,11 @@ def dotted_fields(schema: type[Settings], prefix: str = "") -> Iterator[tuple[st
 
 def _suggest_key(name: str, keys: list[str]) -> str:
     section, _, last = name.rpartition(".")
+    if last.lower() in OTHER_PENALTIES and section in ("", "model"):
+        return (
+            " The penalties are model.l1 and model.l2, each a number or auto. On standardised "
+            "columns, Lasso's alpha is l1 / 2, and Ridge's is l2 times the number of rows."
+        )
     last = OTHER_NAMES.get(last.lower(), last)
     by_last = {key.rpartition(".")[2]: key for key in keys}
     beside = [key for key in keys if key.rpartition(".")[0] == section]

@@ -185,6 +185,7 @@ def test_default_descent_reaches_the_optimum_of_real_tables(reference, file, tar
         ("ames_train.csv", "SalePrice", "model.l1=300"),
         ("ames_train.csv", "SalePrice", "model.loss=huber model.l2=0.01"),
         ("housing.csv", "median_house_value", "model.loss=quantile model.quantile=0.9"),
+        ("Credit.csv", "Balance", "terms.degree=2 terms.interactions=true model.l1=auto"),
         ("mtcars.csv", "mpg", "model.loss=mae model.l1=0.05"),
     ],
 )
@@ -192,3 +193,4 @@ def test_default_descent_reaches_any_optimum_of_real_tables(reference, file, tar
     config = {"data": {"path": reference / "tables" / file, "target": target}}
     run = linreg_torch.train(config, *overrides.split(), "train.gradients=manual", out=False)
     assert run.training["converged"] and run.training["optimum_gap"] < 1e-3
+    assert run.history.epochs < 5000

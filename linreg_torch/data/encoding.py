@@ -8,8 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.data.features import MISSING_LEVEL, CategoryFeature, Feature, Flag, NumberFeature
+from linreg_torch.data.options import list_override
 from linreg_torch.data.table import Labels, Table, level_key
 from linreg_torch.errors import InputError
+
+FEW_ROWS = 5
 
 Column = np.ndarray | Labels
 Columns = dict[str, Column]
@@ -82,9 +85,14 @@ def require_positive(table: Table, name: str, values: np.ndarray, lines: np.ndar
     if (wrong := values <= 0).any():
         row = int(np.searchsorted(table.lines, lines[wrong.argmax()]))
         others = f", and {wrong.sum() - 1:,} more are 0 or less" if wrong.sum() > 1 else ""
+        advice = "Take the column out of terms.log, or for counts, add 1 to it first."
+        if table.for_prediction:
+            advice = "The model takes the log of this column. Correct the cell, or leave it empty."
+        elif wrong.sum() <= FEW_ROWS:
+            *earlier, last = table.options.drop_lines + lines[wrong].tolist()
+            advice += f" To leave out such rows, use {list_override('drop_lines', earlier, last)}"
         raise InputError(
-            f"{table.place(row, name)}: {values[wrong][0]:g} has no logarithm{others}. "
-            "A column in terms.log must be above 0 in every row."
+            f"{table.place(row, name)}: {values[wrong][0]:g} has no logarithm{others}. {advice}"
         )
 
 

@@ -22,6 +22,7 @@ from linreg_torch.settings import (
     Texts,
     Whole,
     setting,
+    split_names,
 )
 
 Builtin = Literal["diabetes", "exam", "five_points", "house_size", "houses", "marks", "outlier"]
@@ -90,13 +91,13 @@ class SplitOptions(Settings):
 def _pairs(given: Any) -> Any:
     """`a:b,c:d`, `[a:b, c:d]` and `[[a, b], [c, d]]` mean the same. `[a, b]` is one pair."""
     if isinstance(given, str) and (":" in given or "," in given):
-        given = given.split(",")
+        given = split_names(given)
     if not isinstance(given, list | tuple):
         return given or False
     if all(not isinstance(item, list | tuple | dict) and ":" not in str(item) for item in given):
         given = [given] if given else []
     given = [next(iter(item.items()), ()) if isinstance(item, dict) else item for item in given]
-    return [item.replace(":", ",") if isinstance(item, str) else item for item in given]
+    return [re.split(r"\s*:\s*", item.strip()) if isinstance(item, str) else item for item in given]
 
 
 class TermOptions(Settings):
@@ -105,7 +106,9 @@ class TermOptions(Settings):
     )
     interactions: Annotated[
         Flag | list[Annotated[Texts, Field(min_length=2, max_length=2)]], BeforeValidator(_pairs)
-    ] = setting(False, "true, false, or pairs of columns such as TV:Radio,age:smoker")
+    ] = setting(
+        False, "true, false, or pairs of columns, two at a time: a:b,c:d or [[a, b], [c, d]]"
+    )
     log: Texts = setting([], _NAMES)
 
 

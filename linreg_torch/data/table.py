@@ -1,5 +1,6 @@
 """A table as it was given. A column is typed only when it is used, and then from all its cells."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
@@ -75,6 +76,8 @@ class Table:
         if (found := self.find(name)) is not None:
             return found
         hint = "" if self.has_header else " If its first line holds names, use data.header=true."
+        if whole := [column for column in self.columns if column.startswith(f"{name},")]:
+            hint += f" A name with a comma needs a YAML list: {json.dumps(whole[:1])}"
         raise InputError(
             f"{self.source} has no column {name!r} ({role}).{did_you_mean(name, self.columns)} "
             f"Its columns are {listing([repr(c) for c in self.columns], 20)}.{hint}"

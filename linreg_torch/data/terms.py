@@ -79,10 +79,14 @@ def _named_pairs(
     features: list[Feature], table: Table, given: list[list[str]]
 ) -> list[tuple[int, int]]:
     places, pairs = {feature.name: place for place, feature in enumerate(features)}, {}
+    logs = {f.factors[0]: f.name for f in features if isinstance(f, NumberFeature) and f.log}
     for pair in given:
-        a, b = names = [table.require(name, "terms.interactions") for name in pair]
+        a, b = names = [table.require(logs.get(n, n), "terms.interactions") for n in pair]
         if absent := [name for name in names if name not in places]:
-            raise InputError(f"terms.interactions names {absent[0]!r}, which is not a feature.")
+            raise InputError(
+                f"terms.interactions names {absent[0]!r}, which is not a feature. A column that "
+                "looks like names or a row counter is one only if data.features lists it."
+            )
         if a == b:
             raise InputError(f"terms.interactions pairs {a!r} with itself. Use terms.degree=2")
         pairs[frozenset(names)] = places[a], places[b]

@@ -37,7 +37,8 @@ class Stopping:
         if plan.goal is None or gap is None:
             return False
         # Far from the optimum any progress counts. Close to it, a crawl is not worth the wait.
-        if gap < self.best_gap * (0.9 if gap <= plan.tolerance else 1):
+        is_polishing = gap <= plan.tolerance / 100
+        if gap < self.best_gap * (0.5 if is_polishing else 0.9 if gap <= plan.tolerance else 1):
             self.best_gap, self.best_epoch = gap, self.epochs
         # While the rate still falls, a plateau above the tolerance may yet give way.
         may_stall = (
@@ -45,7 +46,8 @@ class Stopping:
         )
         wanders = plan.steps_per_epoch > 1 or plan.optimizer != "sgd" or plan.has_bounded_steps
         steps = PATIENT_STEPS if wanders else 0
-        patience = max(PATIENT_EPOCHS, steps // plan.steps_per_epoch, self.best_epoch // 2)
+        earned = 0 if is_polishing else self.best_epoch // 2
+        patience = max(PATIENT_EPOCHS, steps // plan.steps_per_epoch, earned)
         return gap <= plan.goal or (may_stall and self.epochs - self.best_epoch >= patience)
 
     def diverged(self, gap: float | None) -> bool:

@@ -52,7 +52,7 @@ def train(
 
 
 def fit(table: Any, target: str, *overrides: Override, **arguments: Any) -> Run:
-    """Solve least squares exactly on every row of a DataFrame, a dict of columns or a file.
+    """Solve exactly on every row of a DataFrame, a dict of columns or a file.
 
     It takes the same overrides and keywords as `train`.
     """

@@ -93,7 +93,7 @@ def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
     """What was minimised, unless it is the plain squared error."""
     training, search, lines = result["training"], result["cross_validation"], []
     if model.log_target:
-        lines.append(f"Predictions and metrics are in the units of {model.target}, not its log.")
+        lines.append(f"Losses are in logs. Predictions and metrics are of {model.target} itself.")
     if training["loss"] != "mse":
         settings = [
             f" with {key}={training[key]:.6g}"
@@ -124,9 +124,8 @@ def _training(result: Mapping[str, Any]) -> str:
     if training["solver"] == "exact":
         is_plain = training["loss"] == "mse" and not (training["l1"] or training["l2"])
         return f"Solved exactly{' by least squares' * is_plain}."
-    limit = (
-        f", stable below {training['lr_limit']:.4g} on a full batch" if training["lr_limit"] else ""
-    )
+    has_limit = training["lr_limit"] and training["loss"] == "mse"
+    limit = f", stable below {training['lr_limit']:.4g} on a full batch" if has_limit else ""
     length = f"{counted(training['epochs'], 'epoch')} on {training['device']}"
     if training["optimum_gap"] is not None:
         lead = f"{'Converged in' if training['converged'] else 'Stopped after'} {length}, with a "

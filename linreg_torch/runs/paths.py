@@ -47,9 +47,13 @@ def penalty_path(
     if strengths is None:
         falling = (l1_strengths if penalty == "l1" else l2_strengths)(problem, cost)
     else:
-        falling = np.sort(np.asarray(strengths, float), axis=None)[::-1]
-    if not (len(falling) and np.isfinite(falling).all() and falling[-1] >= 0):
-        raise InputError("strengths must be one or more numbers, each 0 or more.")
+        given = np.asarray(strengths)
+        is_list = given.ndim == 1 and len(given) and given.dtype.kind in "iuf"
+        if not (is_list and np.isfinite(given).all() and given.min() >= 0):
+            raise InputError(
+                f"strengths is {strengths!r}. It must be a list of numbers, 0 or more."
+            )
+        falling = np.sort(given.astype(float))[::-1]
     held = Penalty(np.full_like(falling, cost.l1), np.full_like(falling, cost.l2))
     coefficients, intercept = path(problem, cost, held._replace(**{penalty: falling}))
     by_term = dict(zip(problem.names, coefficients[:, 0].T, strict=True))

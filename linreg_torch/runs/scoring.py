@@ -11,6 +11,7 @@ from linreg_torch.errors import counted
 from linreg_torch.metrics import score
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import SavedModel
+from linreg_torch.solvers.huber import SMALLEST_DELTA
 
 FLAG_NOTES = {
     "unseen": "a level unseen in training, which takes the average effect",
@@ -24,6 +25,8 @@ def scored(run: Run, parts: Sequence[str]) -> Run:
     metrics, flagged = _evaluate(run, run.saved, parts) if run.saved else ({}, [])
     baseline = _evaluate(run, run.baseline, parts)[0] if run.baseline else {}
     notes = dataset.selection.notes + flagged
+    if run.config.model.huber_delta == "auto" and run.objective.delta_share < 2 * SMALLEST_DELTA:
+        notes.append("Most rows fit exactly, so Huber's delta is next to 0: in effect this is mae.")
     return replace(run, metrics=metrics, baseline_metrics=baseline, notes=notes)
 
 

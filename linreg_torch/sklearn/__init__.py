@@ -20,3 +20,14 @@ __all__ = [
     "enet_path",
     "lasso_path",
 ]
+_IN_PLACE_OF = {
+    "HuberRegressor": "RobustRegressor('huber')",
+    "QuantileRegressor": "RobustRegressor('quantile', quantile=0.5)",
+    "SGDRegressor": "DescentRegressor()",
+}
+
+
+def __getattr__(name: str) -> None:
+    if name in _IN_PLACE_OF:  # an import would swallow the message of an AttributeError
+        raise ImportError(f"There is no {name} here. Use {_IN_PLACE_OF[name]}.")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
+from scipy.sparse import issparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_array
 
@@ -63,7 +64,12 @@ def number(name: str, given: Any, low: float = 0, high: float = np.inf) -> float
 
 def as_array(values: Any) -> Any:
     """A tensor as a NumPy array on the same memory. Anything else is left to scikit-learn."""
-    if not hasattr(values, "requires_grad"):
+    if issparse(values):
+        raise TypeError(
+            "Sparse input is not supported. Use X.toarray(), or in a pipeline "
+            "OneHotEncoder(sparse_output=False) or ColumnTransformer(sparse_threshold=0)."
+        )
+    if not hasattr(type(values), "requires_grad"):
         return values
     return (values.float() if values.element_size() < 4 else values).numpy(force=True)
 
@@ -99,4 +105,9 @@ def folds_of(cv: Any, rows: Rows) -> Folds:
 
 def in_python(message: str) -> str:
     """An override in a message, as the argument that stands for it."""
+    message = re.sub(r"\b(train|model)\.(\w+=)([a-z]\w*)", _quoted, message)
     return re.sub(r"\b(train|model)\.(?=\w)", "", message)
+
+
+def _quoted(override: re.Match[str]) -> str:
+    return override[2] + repr({"null": None, "false": False}.get(override[3], override[3]))

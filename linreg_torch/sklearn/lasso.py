@@ -99,13 +99,15 @@ def enet_path(
     eps: float = 1e-3,
     n_alphas: int | None = None,
     alphas: Any = 100,
+    max_iter: int = 1000,
+    tol: float = 1e-4,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The falling alphas, the coefficients as (features, alphas), and the gaps. No intercept."""
     X, y = check_X_y(as_array(X), as_array(y), dtype=FLOATS, y_numeric=True)
     problem = Problem(Rows.of(X, y), [], intercept=False, standardised=False)
     l1_ratio = number("l1_ratio", l1_ratio, 0, 1)
     alphas = alpha_grid(problem, alphas, n_alphas, eps, l1_ratio)
-    lines, gaps, _ = _solved(problem, strengths(alphas, l1_ratio), lasso.MOST_ROUNDS)
+    lines, gaps, _ = _solved(problem, strengths(alphas, l1_ratio), max_iter)
     return alphas, lines.coefficients[:, 0].T, gaps[:, 0]
 
 
@@ -137,9 +139,8 @@ def alpha_grid(
 def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: float) -> Line:
     """Also sets the estimator's `dual_gap_` and `n_iter_`."""
     penalty, outputs = strengths(np.array([alpha]), l1_ratio), problem.train.n_outputs
-    most = int(number("max_iter", estimator.max_iter, 1))
     if penalty.l1.any():
-        lines, (gaps,), rounds = _solved(problem, penalty, most)
+        lines, (gaps,), rounds = _solved(problem, penalty, estimator.max_iter)
         line = Line(lines.coefficients[0], lines.intercept[0])
     else:
         line = ridge_or_least_squares(problem, penalty.l2)
@@ -148,7 +149,10 @@ def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: fl
     return line
 
 
-def _solved(problem: Problem, penalty: Penalty, most: int) -> tuple[Line, np.ndarray, list[int]]:
+def _solved(
+    problem: Problem, penalty: Penalty, max_iter: int
+) -> tuple[Line, np.ndarray, list[int]]:
+    most = int(number("max_iter", max_iter, 1))
     lines, gaps, rounds, converged = lasso.lasso_path(problem, penalty, most_rounds=most)
     if not converged:
         message = f"Stopped at max_iter, with a duality gap of {gaps.max() / 2:.3g}."

@@ -85,3 +85,10 @@ class Objective:
         """(k,): of missing by the target's robust spread, once in each direction."""
         spread, loss = self.problem.typical_target[1], self.cost.loss
         return loss.value(spread) + loss.value(-spread)
+
+    @property
+    def delta_share(self) -> float:
+        """Huber's delta over the target's robust spread. For any other loss it is infinite."""
+        if self.cost.delta is None:
+            return np.inf
+        return float((self.cost.delta / self.problem.typical_target[1]).min())

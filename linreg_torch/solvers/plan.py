@@ -20,6 +20,7 @@ AUTO_GOAL, AUTO_TOLERANCE = 1e-6, 1e-4  # auto aims for the first gap and accept
 NOISE_FREE_GOAL = 1e-14  # a whitened full batch gets every printed digit in a few more steps
 FISTA_GOAL = 1e-8  # close enough to tell the zeros from the small coefficients
 KINK_GOAL, KINK_TOLERANCE = 1e-4, 5e-3  # the gap falls only as fast as the distance does
+NEARLY_A_KINK, NEARLY_A_KINK_TOLERANCE = 1e-3, 1e-3  # for Huber, with delta this share of y
 AUTO_MAX_EPOCHS, AUTO_MAX_STEPS = 1000, 30_000
 
 
@@ -200,6 +201,8 @@ def _goal_and_tolerance(
         return options.tolerance, options.tolerance
     if cost.has_kink:
         goal, tolerance = KINK_GOAL, KINK_TOLERANCE
+    elif objective.delta_share < NEARLY_A_KINK:
+        goal, tolerance = KINK_GOAL, NEARLY_A_KINK_TOLERANCE
     elif is_quick and not cost.is_robust:
         goal = NOISE_FREE_GOAL
     elif optimizer == "fista":

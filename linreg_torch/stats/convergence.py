@@ -111,6 +111,11 @@ def _judged_by_the_curve(plan: Plan, gaps: list[float], automatic: str) -> tuple
         return "The cause is too few steps.", fix
     if cost.has_kink and plan.schedule == "constant":
         return f"The slope of {cost.name} does not fade near the optimum, so the rate must.", fix
+    if plan.schedule == "constant" and plan.lr >= (plan.lr_limit or math.inf):
+        return (
+            f"The cause is overshooting: lr={plan.lr:g} is past the limit of {plan.lr_limit:.6g}.",
+            fix,
+        )
     if is_noisy:
         return f"The cause is batch noise, at {counted(plan.batch_size, 'row')} a batch.", fix
     if plan.options.lr != "auto":

@@ -49,9 +49,16 @@ class Relations:
         """Name the columns that earlier ones determine, with the relations that tie them."""
         if not len(self.redundant):
             return None
+        columns, rows = [self.problem.names[i] for i in self.redundant], self.problem.train.count
+        if self.optimum.independent.sum() + self.problem.intercept >= rows > 1:
+            message = (
+                f"No coefficient can be found for {listing(columns)}. There are too many terms for "
+                f"{rows:,} rows: the line passes through every row whatever the target, so its fit "
+                "is no evidence. Choose fewer terms, or a penalty."
+            )
+            return Finding("redundant_column", columns, message, "model.l1=auto")
         shown = zip(self.redundant[:MOST_RELATIONS_SHOWN], self.zeros, strict=False)
         relations = [self._text(column, zero) for column, zero in shown]
-        columns = [self.problem.names[column] for column in self.redundant]
         message = (
             f"No coefficient can be found for {listing(columns)}, because on the training rows "
             f"{'; '.join(relations)}{'; and so on' if len(columns) > len(relations) else ''}. "

@@ -114,12 +114,16 @@ def test_a_pair_can_be_written_as_users_would(given):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("terms.log=x", r"line 4, column 'x': 0 has no logarithm, and 1 more"),
+        (
+            "terms.log=x",
+            r"line 4, column 'x': 0 has no logarithm, and 1 more.* data.drop_lines=4,5$",
+        ),
         ("terms.log=kind", "is a category"),
         ("terms.log=xx", "Did you mean 'x'"),
         ("terms.log=big data.drop=big", "neither a feature nor the target"),
         ("terms.interactions=x:x", "with itself"),
         ("terms.interactions=x:price", "not a feature"),
+        ("terms.interactions=x:kind:big", "two at a time"),
         ("terms.interactions=x", "pairs of columns"),
         ("terms.degree=9", "its power 9 is beyond float64"),
         ("terms.degree=1000000", "from 1 to 50"),
@@ -129,6 +133,19 @@ def test_terms_that_cannot_be_formed_are_refused(write, overrides, message):
     path = write("x,kind,big,price\n9,a,3,\n1,a,1e20,1\n0,b,2e20,2\n-1,a,4e20,4\n2,b,3e20,3\n")
     with pytest.raises(InputError, match=message):
         fit(path, *overrides.split())
+
+
+def test_columns_are_found_under_the_names_that_users_see(homes):
+    table = {"area (m2, net)": homes["area"], "town": homes["town"], "price": homes["price"]}
+    run = fit(table, "terms.log=area (m2, net)", "terms.interactions=log(area (m2, net)):town")
+    assert list(run.coefficients)[-1] == "log(area (m2, net)):town=Cork"
+
+
+def test_more_terms_than_rows_is_named_as_the_cause(homes):
+    few = {name: column[:8] for name, column in homes.items()}
+    (finding,) = fit(few, "terms.degree=5").findings
+    assert "passes through every row" in finding.message
+    assert not fit(few, "terms.degree=5", finding.fix).findings
 
 
 def test_a_new_row_with_no_logarithm_is_refused(homes):

@@ -76,6 +76,18 @@ def test_gross_outliers_do_not_stop_descent_early(loss):
     assert np.abs(descent.predict(x) - exact.predict(x)).max() < 0.5
 
 
+def test_huber_on_a_target_that_is_mostly_0_says_so_and_stops_as_soon_as_mae():
+    x, y, _ = table()
+    columns = {"a": x[:, 0], "b": x[:, 1], "y": y * (y > np.quantile(y, 0.9))}
+    config = {"data.target": "y", "train": {"gradients": "manual", "compile": True}}
+    huber, mae = (
+        linreg_torch.train(config, f"model.loss={loss}", table=columns, out=False)
+        for loss in ("huber", "mae")
+    )
+    assert "in effect this is mae" in huber.notes[-1]
+    assert huber.training["converged"] and huber.history.epochs < 2 * mae.history.epochs
+
+
 def test_a_constant_rate_on_a_kink_is_explained_and_the_fix_works():
     config = {"data.builtin": "exam", "model.loss": "mae", "train.gradients": "manual"}
     with pytest.warns(TrainingWarning, match="does not fade near the optimum"):
@@ -179,6 +191,8 @@ def test_a_sweep_ranks_by_a_score_that_suits_its_losses():
         ("model.quantile=0.9", "mse ignores model.quantile"),
         ("model.huber_delta=2 model.loss=mae", "mae ignores model.huber_delta"),
         ("model.loss=quantile model.quantile=90", "above 0 and below 1"),
+        ("model.alpha=1", "Lasso's alpha is l1 / 2"),
+        ("model.loss=lad", "Did you mean 'mae'"),
         ("model.l2=-1", "0 or more, or auto"),
         ("model.l1=1 model.hidden=8", "a net has none"),
         ("model.l1=1 train.scaling=whiten", "Whitening mixes the columns"),

@@ -106,7 +106,7 @@ def test_starter_holds_only_defaults(root):
 
 def test_reference_lists_every_key_with_its_default(root):
     text = (root / "docs/config.md").read_text(encoding="utf-8")
-    documented = dict(re.findall(r"^\| `([a-z_.]+)` \| `([^`]*)` \|", text, re.MULTILINE))
+    documented = dict(re.findall(r"^\| `([a-z0-9_.]+)` \| `([^`]*)` \|", text, re.MULTILINE))
     fields = {key: field for key, field in dotted_fields(Config) if not field.default_factory}
     assert documented.keys() == fields.keys()
     for key, shown in documented.items():

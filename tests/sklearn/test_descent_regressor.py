@@ -78,7 +78,7 @@ def test_a_value_that_is_not_finite_is_named_not_taken_for_divergence(rows, sett
 @pytest.mark.parametrize(("lr", "epochs"), [(50, 1), (0.95, 40), (0.91, 100)])
 def test_divergence_raises_though_every_setting_was_given(rows, lr, epochs):
     model = DescentRegressor(scaling="none", batch_size="full", lr=lr, epochs=epochs)
-    with pytest.raises(DivergedError, match="the stable limit .* Use lr=auto"):
+    with pytest.raises(DivergedError, match="the stable limit .* Use lr='auto'"):
         model.fit(*rows)
 
 

@@ -168,7 +168,7 @@ def test_every_kind_of_input_gives_one_answer_and_stays_unchanged(name):
     )
     for now, before in zip((x, y, weight), kept, strict=True):
         np.testing.assert_array_equal(now, before)
-    with pytest.raises(TypeError, match="(?i)sparse.*dense data is required"):
+    with pytest.raises(TypeError, match="Sparse input .*sparse_output=False"):
         model.fit(sparse.csr_array(x), y)
 
 
@@ -209,13 +209,18 @@ def test_grid_search_in_a_pipeline():
         (ours.RidgeCV([0, 1]), "alphas above 0"),
         (ours.RidgeCV(cv=80), "R2 is undefined"),
         (ours.RobustRegressor("hubber"), "Did you mean 'huber'"),
-        (ours.RobustRegressor(quantile=0.9), "huber ignores quantile. Use loss=quantile"),
+        (ours.RobustRegressor(quantile=0.9), "huber ignores quantile. Use loss='quantile'"),
     ],
     ids=str,
 )
 def test_a_bad_or_unsupported_argument_is_named(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(*table())
+
+
+def test_an_estimator_that_goes_by_another_name_here_is_pointed_to():
+    with pytest.raises(ImportError, match="Use RobustRegressor"):
+        from linreg_torch.sklearn import HuberRegressor  # noqa: F401
 
 
 def test_running_out_of_rounds_warns(monkeypatch):
