@@ -145,6 +145,13 @@ def test_the_lasso_admits_the_diabetes_columns_in_the_published_order():
     assert "sets 6 of 10 terms to 0: age, sex, s1, s2, s4, s6" in run.summary()
 
 
+def test_auto_does_not_drop_the_penalty_for_a_lucky_lead(reference):
+    run = linreg_torch.fit(
+        reference / "tables/ames_train.csv", "SalePrice", "model.l1=auto", out=False
+    )
+    assert run.training["l1"] > 100
+
+
 def test_mae_does_not_rescue_an_outlier_that_is_extreme_in_x():
     assert_figures(worked("outlier", "train.solver=exact", "model.loss=mae"), "x:50.816")
 

@@ -68,7 +68,7 @@ class Descent:
             gap = history.optimum_gap[-1] if monitor.exact else None
             stopping.gradient_is_right &= not self._last_step_was_wrong(history)
             is_last = stopping.should_stop(history.train_loss[-1], gap)
-            monitor.log_epoch(history, rates, pauses if is_last else logged, traces)
+            monitor.log_epoch(history, rates, pauses if is_last else logged, traces, is_last)
             if on_epoch:
                 on_epoch(history)
 

@@ -14,6 +14,7 @@ from linreg_torch.fitting.runners import Trace
 from linreg_torch.solvers.plan import Plan
 
 SAMPLE_ROWS = 2048
+HISTOGRAM_EPOCHS = 50  # each of these gets one, and later ones less and less often
 MOST_CELLS_PER_POINT = 100_000  # no summary gives a robust loss, so each point visits every row
 MOST_CHARTED_WEIGHTS = 12  # a larger model also gets a histogram
 
@@ -51,7 +52,12 @@ class Monitor:
                 self.board.scalars(copy, 0, self._values(parameters))
 
     def log_epoch(
-        self, history: History, rates: np.ndarray, steps: list[int], traces: dict[str, Trace]
+        self,
+        history: History,
+        rates: np.ndarray,
+        steps: list[int],
+        traces: dict[str, Trace],
+        is_last: bool,
     ) -> None:
         """Write the epoch that `history` ends with. The traces begin with those of `steps`."""
         if self.board is None or not steps:
@@ -62,7 +68,8 @@ class Monitor:
                 self.board.step(
                     copy, before + step, rates[step - 1], norm, self._values(parameters)
                 )
-            if len(problem.names) > MOST_CHARTED_WEIGHTS:
+            is_due = is_last or history.epochs % (1 + history.epochs // HISTOGRAM_EPOCHS) == 0
+            if len(problem.names) > MOST_CHARTED_WEIGHTS and is_due:
                 line = self.plan.coordinates.line(trace.parameters[-1])
                 effects = line.coefficients * problem.optimum.x_spread
                 self.board.histogram(copy, before + len(rates), "weights/per_deviation", effects)

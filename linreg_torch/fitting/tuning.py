@@ -25,7 +25,7 @@ STRENGTHS, ROBUST_STRENGTHS, L2_STRENGTHS_BESIDE_L1 = 100, 25, 6
 L1_RANGE, WIDE_L1_RANGE = 1e-5, 1e-3
 L2_RANGE = (1e3, 1e-7)
 L2_RANGE_BESIDE_L1 = (1.0, 1e-5)
-SEARCH_TOLERANCE = 1e-7
+SEARCH_TOLERANCE, CLEAR_LEAD = 1e-7, 0.8
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,8 @@ def _search(problem: Problem, cost: Cost, model: ModelOptions) -> tuple[Problem,
         paths = [Penalty(np.full_like(l2, model.l1), l2)]
 
     if not problem.train.is_wide:  # even the weakest strength can flatten the powers of a year
-        paths.append(
-            Penalty(*np.array([[0 if s == "auto" else s] for s in (model.l1, model.l2)], float))
-        )
+        none = [np.array([0.0 if given == "auto" else given]) for given in (model.l1, model.l2)]
+        paths.append(Penalty(*none))
 
     def total_losses(fold: Problem) -> np.ndarray:
         if not (rows := fold.held_out):
@@ -123,4 +122,8 @@ def _search(problem: Problem, cost: Cost, model: ModelOptions) -> tuple[Problem,
     if not np.isfinite(loss).all():
         raise InputError("Cross-validation overflowed on these values. Rescale the columns.")
     tried = np.hstack([np.array(each) for each in paths])
+    # Far from the best strength, 0 can win by the luck of which redundant column it drops.
+    is_clear = loss[:-1].argmin() == len(loss) - 2 or loss[-1] < CLEAR_LEAD * loss[:-1].min()
+    if not (problem.train.is_wide or is_clear):
+        tried, loss = tried[:, :-1], loss[:-1]
     return problem, Search(len(totals), tried[0], tried[1], loss)
