@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import ElasticNet
+from sklearn.linear_model import ElasticNet, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -108,10 +108,8 @@ def test_cross_validation_learns_the_scaling_inside_each_fold(overrides, events)
     assert (run.training["l1"], run.training["l2"]) == (search.l1[best], search.l2[best])
     for i in (best, 20):
         alpha, errors = search.l1[i] / 2 + search.l2[i], []
-        peer = make_pipeline(
-            StandardScaler(),
-            ElasticNet(alpha, l1_ratio=max(search.l1[i] / 2 / alpha, 1e-12), tol=1e-10),
-        )
+        net = ElasticNet(alpha, l1_ratio=search.l1[i] / 2 / alpha, tol=1e-10)
+        peer = make_pipeline(StandardScaler(), net if search.l1[i] else Ridge(120 * search.l2[i]))
         for held_out in np.arange(150) // 30 == np.arange(5)[:, None]:
             errors += [*(peer.fit(x[~held_out], y[~held_out]).predict(x[held_out]) - y[held_out])]
         assert search.loss[i] == pytest.approx(np.mean(np.square(errors)), rel=1e-3)
