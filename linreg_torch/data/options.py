@@ -90,8 +90,9 @@ class SplitOptions(Settings):
 
 def _pairs(given: Any) -> Any:
     """`a:b,c:d`, `[a:b, c:d]` and `[[a, b], [c, d]]` mean the same. `[a, b]` is one pair."""
-    if isinstance(given, str) and (":" in given or "," in given):
-        given = split_names(given)
+    if isinstance(given, str):
+        switch = {"true": True, "yes": True, "all": True, "false": False, "no": False}
+        given = switch.get(given.strip().lower(), split_names(given))
     if not isinstance(given, list | tuple):
         return given or False
     if all(not isinstance(item, list | tuple | dict) and ":" not in str(item) for item in given):

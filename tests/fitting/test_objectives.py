@@ -123,6 +123,20 @@ def test_cross_validation_learns_the_scaling_inside_each_fold(overrides, events)
     )
 
 
+def test_each_fold_counts_by_the_weight_of_its_rows():
+    x, y, weight = table()
+    weight[:30] *= 9
+    columns = {"a": x[:, 0], "w": weight, "y": y}
+    search = linreg_torch.fit(
+        columns, "y", "data.weight=w", "split.shuffle=false", "model.l2=auto", out=False
+    ).cross_validation
+    errors = []
+    for out in np.arange(150) // 30 == np.arange(5)[:, None]:
+        model = RobustRegressor("mse", l2=search.l2[30]).fit(x[~out, :1], y[~out], weight[~out])
+        errors += [*(model.predict(x[out, :1]) - y[out])]
+    assert search.loss[30] == pytest.approx(np.average(np.square(errors), weights=weight))
+
+
 def test_cross_validation_never_sees_the_held_out_rows():
     x, y, _ = table()
     config = {

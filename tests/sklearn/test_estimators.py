@@ -77,6 +77,7 @@ def test_arguments_mean_what_they_do_in_scikit_learn(name, arguments, intercept,
 def test_ridge_takes_an_alpha_for_each_output_and_lasso_many_columns():
     assert_same("Ridge", {"alpha": np.array([0.1, 500])}, table(outputs=2))
     assert_same("Lasso", {"alpha": 0.1, **TIGHT}, table(700, 600))
+    assert_same("ElasticNet", {"alpha": 0.02, "l1_ratio": 0.02, **TIGHT}, table(15, 400))
 
 
 @pytest.mark.parametrize("shape", [(80, 6), (30, 45)])

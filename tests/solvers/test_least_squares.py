@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.precise import PreciseMatrix
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.refinement import refined
 from linreg_torch.solvers.summary import Summary
 
 seeds = st.integers(0, 10**6)
@@ -177,6 +179,15 @@ def test_precise_products_keep_thirty_more_bits(seed, size):
         truth = sum(Fraction(a) * Fraction(b) for a, b in zip(row, vector[:, 0], strict=True))
         size_of_terms = np.abs(row).max() * np.abs(vector).max()
         assert abs(sum(map(Fraction, parts)) - truth) < 2.0**-83 * size_of_terms
+
+
+def test_refinement_keeps_the_line_that_it_had_if_the_factor_misleads_it():
+    random = np.random.default_rng(0)
+    rows = Rows.of(random.normal(size=(30, 3)), random.normal(size=30))
+    optimum = solve(rows, True)
+    start = Line(optimum.line.coefficients + 0.1, optimum.line.intercept)
+    misled = refined(replace(optimum, line=start, inverse=3 * optimum.inverse), rows, True)
+    assert misled.line is start and misled.losses == pytest.approx(optimum.squared_errors(start))
 
 
 def test_a_summary_is_the_same_bits_on_any_number_of_threads():

@@ -4,30 +4,40 @@ import torch
 
 from linreg_torch import InputError
 from linreg_torch.data.rows import Rows
+from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
 from linreg_torch.solvers.plan import make_plan
 from linreg_torch.solvers.problem import Problem
 
 
-def plan_for(intercept=True, outputs=1, **options):
+def plan_for(intercept=True, outputs=1, l2=0.0, **options):
     random = np.random.default_rng(0)
     x = random.normal(5, 1, (40, 3)) @ random.normal(size=(3, 3)) * [1, 50, 0.1]
     rows = Rows.of(x, random.normal(size=(40, outputs)), random.uniform(1, 3, 40))
     problem = Problem(rows, list("abc"), intercept)
-    return make_plan(Objective(problem), DescentOptions(**options), MachineOptions(dtype="float64"))
+    return make_plan(
+        Objective(problem, Cost(l2=l2)), DescentOptions(**options), MachineOptions(dtype="float64")
+    )
 
 
 @pytest.mark.parametrize("scaling", ["none", "standard", "whiten"])
 @pytest.mark.parametrize(("intercept", "outputs"), [(True, 1), (False, 1), (True, 2)])
-def test_limit_comes_from_the_hessian_that_autograd_finds(scaling, intercept, outputs):
-    plan = plan_for(intercept, outputs, scaling=scaling, optimizer="momentum", momentum=0.5)
+@pytest.mark.parametrize("l2", [0, 3])
+def test_limit_comes_from_the_hessian_that_autograd_finds(scaling, intercept, outputs, l2):
+    plan = plan_for(intercept, outputs, l2, scaling=scaling, optimizer="momentum", momentum=0.5)
     x, y, weight = map(torch.tensor, plan.curvature.placed)
+    raw, _, raw_weight = plan.objective.problem.train.whole
+    deviations = np.diag(np.cov(raw.T, aweights=raw_weight, ddof=0).diagonal() ** 0.5)
+    standardise = torch.tensor(plan.coordinates.stretched(deviations))
     x = torch.cat([x, x.new_ones(40, int(intercept))], dim=1)
-    hessian = torch.autograd.functional.hessian(
-        lambda w: (weight[:, None] * (x @ w.view(-1, outputs) - y) ** 2).mean(),
-        x.new_zeros(x.shape[1] * outputs),
-    )
+
+    def objective(flat):
+        w = flat.view(-1, outputs)
+        penalty = l2 * (standardise @ w[:3]).square().sum(0).mean()
+        return (weight[:, None] * (x @ w - y) ** 2).mean() + penalty
+
+    hessian = torch.autograd.functional.hessian(objective, x.new_zeros(x.shape[1] * outputs))
     assert plan.lr_limit == pytest.approx(3 / torch.linalg.eigvalsh(hessian).max().item(), rel=1e-9)
 
 
