@@ -42,10 +42,8 @@ def expanded(encoder: Encoder, table: Table, options: TermOptions, centred: bool
         pairs = _named_pairs(features, table, options.interactions)
         products = sum(sizes[i] * sizes[j] for i, j in pairs)
     else:
-        pairs, products = (
-            [],
-            options.interactions * (sum(sizes) ** 2 - sum(n * n for n in sizes)) // 2,
-        )
+        every_product = (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
+        pairs, products = [], every_product if options.interactions else 0
     _refuse_too_many(features, products)
     if options.interactions is True:
         pairs = list(combinations([i for i, size in enumerate(sizes) if size], 2))

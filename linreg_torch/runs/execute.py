@@ -108,7 +108,7 @@ class Job:
             stated = relations.stated(model)
         elif isinstance(model, Line):
             stated = np.append(*model)
-        width = self.dataset.width
+        none = Dependencies.none(self.dataset.width)
         return SavedModel(
             target=self.dataset.target,
             log_target=self.dataset.log_target,
@@ -116,9 +116,7 @@ class Job:
             predictor=model,
             stated=stated,
             has_intercept=self.problem.intercept,
-            dependencies=Dependencies.of(relations.optimum)
-            if relations
-            else Dependencies.none(width),
+            dependencies=Dependencies.of(relations.optimum) if relations else none,
             # Declared spellings carry over to new files. Their layout is found afresh.
             reading=ReadOptions(na_values=data.na_values, decimal=data.decimal),
             decimal_commas=self.dataset.decimal_commas,
@@ -128,10 +126,8 @@ class Job:
 def _refuse_too_large(config: Config, dataset: Dataset) -> None:
     """The exact solvers of the MSE expand one block of rows at a time. All others hold them all."""
     holds_rows = config.train.solver == "descent" or config.model.loss != "mse"
-    rows, is_expanded = (
-        dataset.counts["train"],
-        config.terms.degree > 1 or config.terms.interactions,
-    )
+    is_expanded = config.terms.degree > 1 or config.terms.interactions
+    rows = dataset.counts["train"]
     if holds_rows and is_expanded and rows * dataset.width > MOST_EXPANDED_CELLS:
         raise InputError(
             f"{rows:,} rows of {dataset.width:,} terms are {rows * dataset.width:,} values to hold "

@@ -33,17 +33,12 @@ class Coordinates:
         mean_squares: np.ndarray = np.ones(d)
         if scaling != "none":
             centre, spread = problem.moments.centre, problem.moments.spread
-            x_centre, y_centre, y_scale = (
-                centre[:d],
-                centre[d:],
-                np.where(spread[d:], spread[d:], 1),
-            )
+            x_centre, y_centre = centre[:d], centre[d:]
+            y_scale = np.where(spread[d:], spread[d:], 1)
             if cost.is_robust:
                 y_centre, y_scale = problem.typical_target
-            stretch, mean_squares = (
-                1 / np.where(spread[:d], spread[:d], np.inf),
-                np.sign(spread[:d]),
-            )
+            stretch = 1 / np.where(spread[:d], spread[:d], np.inf)
+            mean_squares = np.sign(spread[:d])
         if scaling == "whiten" and cost.l2:  # it is J that becomes round, the penalty included
             directions, spreads = problem.axes.directions, problem.axes.spreads
             size = np.hypot(spreads, np.sqrt(cost.l2 * y_scale.mean() ** (2 - cost.power)))

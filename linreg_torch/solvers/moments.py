@@ -62,21 +62,15 @@ class Moments:
     def row_products(self, scale: np.ndarray) -> np.ndarray:
         """(n, n): a wide table's products between rows, with each column multiplied by `scale`."""
         assert self.columns is not None
-        x = (
-            self.columns[: self.d]
-            if (scale == 1).all()
-            else self.columns[: self.d] * scale[:, None]
-        )
+        x = self.columns[: self.d]
+        x = x if (scale == 1).all() else x * scale[:, None]
         return x.T @ x
 
     def among(self, kept: np.ndarray) -> np.ndarray:
         """A tall table's products among the `kept` columns of x. It may be a view."""
         assert self.products is not None
-        return (
-            self.products[: self.d, : self.d]
-            if kept.all()
-            else self.products[np.ix_(*[np.flatnonzero(kept)] * 2)]
-        )
+        products = self.products[: self.d, : self.d]
+        return products if kept.all() else products[np.ix_(kept, kept)]
 
     def line(self, coefficients: np.ndarray) -> Line:
         """Add the best intercept to coefficients of shape (..., k, d)."""

@@ -9,9 +9,8 @@ from linreg_torch.solvers.exact import minimum
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
 
-PERFECT_FIT = (
-    1e-3  # errors this share of the mean-only model's count as none, or no gap could close
-)
+# Errors this share of the mean-only model's count as none, or a perfect fit could never converge.
+PERFECT_FIT = 1e-3
 
 
 class Objective:

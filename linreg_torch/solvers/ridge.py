@@ -75,11 +75,8 @@ def left_out_errors(problem: Problem, strengths: np.ndarray, block: Block) -> np
     It is the residual over 1 minus the leverage. Both are split into the part that least squares
     has and the part that the penalty adds, so that neither cancels when a row is fitted exactly.
     """
-    spreads, explained, along = (
-        problem.axes.spreads,
-        problem.axes.explained,
-        problem.axes.along(block),
-    )
+    axes = problem.axes
+    spreads, explained, along = axes.spreads, axes.explained, axes.along(block)
     share = block.weights / problem.training.weight
     residual = block.y - problem.moments.centre[block.x.shape[1] :] - along @ explained
     given_up = strengths / (spreads[:, None] ** 2 + strengths)  # (rank, strengths)

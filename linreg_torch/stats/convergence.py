@@ -101,10 +101,8 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
 def _judged_by_the_curve(plan: Plan, gaps: list[float], automatic: str) -> tuple[str, str]:
     """The cause and the fix where J is no plain bowl, so that no formula follows the steps."""
     cost, is_noisy = plan.objective.cost, plan.steps_per_epoch > 1
-    fix = (
-        plan.options.back_to_auto("scaling", "lr", "schedule", "epochs", "optimizer", "batch_size")
-        or automatic
-    )
+    keys = ("scaling", "lr", "schedule", "epochs", "optimizer", "batch_size")
+    fix = plan.options.back_to_auto(*keys) or automatic
     if plan.objective.usual_share < 1 and gaps[-1] * plan.objective.usual_share < plan.tolerance:
         return "That is too far, because a few outliers make up most of the loss.", fix
     if _is_falling(gaps):
