@@ -36,7 +36,7 @@ Compiled = TypeVar("Compiled")
 
 # The cached kernel loads faster than torch.optim does, so only its first compile needs repaying.
 STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**5
-TYPICAL_AUTO_EPOCHS = 20
+TYPICAL_AUTO_EPOCHS, TYPICAL_FISTA_EPOCHS = 20, 200
 
 
 class Trace(NamedTuple):
@@ -199,7 +199,8 @@ def kernel_rule(plan: CommonPlan, has_bias: bool, short_batch_share: float) -> "
 
 
 def _repays_compiling(plan: Plan) -> bool:
-    epochs = plan.epochs if plan.goal is None else min(plan.epochs, TYPICAL_AUTO_EPOCHS)
+    typical = TYPICAL_FISTA_EPOCHS if plan.optimizer == "fista" else TYPICAL_AUTO_EPOCHS
+    epochs = plan.epochs if plan.goal is None else min(plan.epochs, typical)
     return (
         epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING
         or epochs * plan.curvature.placed.x.size >= CELLS_TO_REPAY_COMPILING

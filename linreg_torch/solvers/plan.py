@@ -143,7 +143,8 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
         # A row of a short batch would otherwise pull harder than the rate was chosen for.
         short_batch_share = (count % batch_size or batch_size) / batch_size
         if schedule == "auto":  # a full batch has no noise to average away
-            schedule = "inverse" if batch_size < count or cost.is_robust else "linear"
+            whole_batch = "constant" if optimizer == "fista" else "linear"
+            schedule = "inverse" if batch_size < count or cost.is_robust else whole_batch
     else:
         decay, short_batch_share = Rates(options.lr), 1.0
         schedule = "constant" if schedule == "auto" else schedule
