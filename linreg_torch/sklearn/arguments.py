@@ -105,6 +105,7 @@ def folds_of(cv: Any, rows: Rows) -> Folds:
 
 def in_python(message: str) -> str:
     """An override in a message, as the argument that stands for it."""
+    message = message.replace("train.solver=exact", "RobustRegressor with the same loss")
     message = re.sub(r"\b(train|model)\.(\w+=)([a-z]\w*)", _quoted, message)
     return re.sub(r"\b(train|model)\.(?=\w)", "", message)
 

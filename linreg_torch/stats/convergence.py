@@ -102,7 +102,9 @@ def _judged_by_the_curve(plan: Plan, gaps: list[float], automatic: str) -> tuple
     """The cause and the fix where J is no plain bowl, so that no formula follows the steps."""
     cost, is_noisy = plan.objective.cost, plan.steps_per_epoch > 1
     keys = ("scaling", "lr", "schedule", "epochs", "optimizer", "batch_size")
-    fix = plan.options.back_to_auto(*keys) or automatic
+    # After all the steps that auto allows, ten times as many would be a long wait for little.
+    last_resort = "train.solver=exact" if plan.options.max_epochs == "auto" else automatic
+    fix = plan.options.back_to_auto(*keys) or last_resort
     if plan.objective.usual_share < 1 and gaps[-1] * plan.objective.usual_share < plan.tolerance:
         return "That is too far, because a few outliers make up most of the loss.", fix
     if _is_falling(gaps):
