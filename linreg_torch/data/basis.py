@@ -65,8 +65,6 @@ class Basis:
 
     def plain(self, values: np.ndarray, remainder: np.ndarray | None = None) -> np.ndarray:
         """Convert (..., d + 1) coefficients, the intercept last. With a `remainder`, exactly."""
-        if self.is_plain:
-            return values
         source, target, factor, rounded = self._shares
         if remainder is not None:
             exact = np.vectorize(Fraction, otypes=[object])

@@ -79,7 +79,7 @@ class Monitor:
         line = self.plan.coordinates.line(parameters)
         train, validation, gap = self.measure(parameters)
         values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
-        weights, plain = np.append(*(part[0] for part in line)), self.plan.curvature.problem.plain
+        weights, plain = np.append(*line.at(0)), self.plan.curvature.problem.plain
         weights = np.roll(plain(weights) if plain else weights, 1)
         return values | {tag: weights[column] for column, tag in self._weight_tags.items()}
 

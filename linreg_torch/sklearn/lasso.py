@@ -141,7 +141,7 @@ def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: fl
     penalty, outputs = strengths(np.array([alpha]), l1_ratio), problem.train.n_outputs
     if penalty.l1.any():
         lines, (gaps,), rounds = _solved(problem, penalty, estimator.max_iter)
-        line = Line(lines.coefficients[0], lines.intercept[0])
+        line = lines.at(0)
     else:
         line = ridge_or_least_squares(problem, penalty.l2)
         gaps, rounds = np.zeros(outputs), [1] * outputs

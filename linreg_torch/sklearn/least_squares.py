@@ -79,9 +79,4 @@ def ridge_or_least_squares(problem: Problem, l2: np.ndarray) -> Line:
         for each in set(l2.tolist())
     }
     by_output = enumerate(np.broadcast_to(l2, problem.train.n_outputs))
-    return Line(
-        *map(
-            np.array,
-            zip(*([part[k] for part in lines[each]] for k, each in by_output), strict=True),
-        )
-    )
+    return Line.stacked(lines[each].at(k) for k, each in by_output)

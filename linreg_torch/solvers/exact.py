@@ -20,18 +20,16 @@ def minimum(problem: Problem, cost: Cost) -> Line:
         return problem.optimum.line
     if not (cost.is_robust or cost.l1):
         return ridge(problem, cost.l2)
-    lines = path(problem, cost, Penalty(np.array([cost.l1]), np.array([cost.l2])))
-    return Line(lines.coefficients[0], lines.intercept[0])
+    return path(problem, cost, Penalty(np.array([cost.l1]), np.array([cost.l2]))).at(0)
 
 
 def path(problem: Problem, cost: Cost, strengths: Penalty, tolerance: float = 0.0) -> Line:
     """Coefficients of shape (strengths, k, d). The strengths fall, and replace those of `cost`."""
     if not (cost.is_robust or np.any(strengths)):
-        return Line(*(np.array([part] * len(strengths.l1)) for part in problem.optimum.line))
+        return Line.stacked([problem.optimum.line] * len(strengths.l1))
     if cost.is_robust:
         costs = (replace(cost, l1=l1, l2=l2) for l1, l2 in zip(*strengths, strict=True))
-        fits = [robust_fit(problem, each, tolerance)[0] for each in costs]
-        return Line(*map(np.array, zip(*fits, strict=True)))
+        return Line.stacked(robust_fit(problem, each, tolerance)[0] for each in costs)
     if not strengths.l1.any():
         return ridge_path(problem, strengths.l2)
     lines, gaps, _, converged = lasso_path(problem, strengths, tolerance)

@@ -6,6 +6,7 @@ import numpy as np
 
 from linreg_torch.penalties import Penalty
 from linreg_torch.solvers.coordinate_descent import AllColumns, Candidates
+from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.moments import Moments
 from linreg_torch.solvers.problem import Problem
@@ -46,7 +47,7 @@ def lasso_path(
     for i, k in np.argwhere(rounding > max(tolerance, BLURRED_GAP) * y_spread**2):
         from linreg_torch.solvers.active_set import finish
 
-        penalty = Penalty(strengths.l1[i] * units, strengths.l2[i] * units**2)
+        penalty = Cost(l1=strengths.l1[i], l2=strengths.l2[i]).penalty(units)
         gaps[i, k], done[i, k] = finish(problem.optimum, k, penalty, coefficients[i, k])
     rounds = [each[3] for each in found]
     return LassoPath(moments.line(coefficients), gaps, rounds, bool(done.all()))
@@ -79,7 +80,7 @@ def _of_output(
     for i, (l1, l2, share) in enumerate(steps):
         if i > 1 and (last_fall := steps[i - 2][0] - steps[i - 1][0]) > 0:
             columns.look_ahead(min((steps[i - 1][0] - l1) / last_fall, 1))
-        penalty = Penalty(l1 * units, l2 * units**2)
+        penalty = Cost(l1=l1, l2=l2).penalty(units)
         gaps[i], rounds, done[i] = columns.solve(penalty, share * columns.yy, most_rounds)
         coefficients[i, columns.members] = columns.state[0, : len(columns.members)]
     asked = len(strengths.l1)

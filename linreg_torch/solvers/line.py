@@ -1,5 +1,6 @@
 """A fitted line in the data's own units."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,15 @@ class Line(NamedTuple):
         weight = module.weight.numpy(force=True).astype(float)
         bias = np.zeros(len(weight)) if module.bias is None else module.bias.numpy(force=True)
         return cls(weight, bias.astype(float))
+
+    @classmethod
+    def stacked(cls, lines: Iterable["Line"]) -> "Line":
+        """With one more axis in front, such as the strengths of a path."""
+        return cls(*map(np.array, zip(*lines, strict=True)))
+
+    def at(self, index: int) -> "Line":
+        """One place along the first axis."""
+        return Line(self.coefficients[index], self.intercept[index])
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         # Unlike a matrix product, einsum rounds a contiguous row alike, alone or among many.

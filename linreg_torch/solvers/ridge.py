@@ -13,9 +13,7 @@ FULL_LEVERAGE = 1e-10  # a row this close to a leverage of 1 is fitted exactly, 
 
 
 def ridge(problem: Problem, l2: float) -> Line:
-    return by_cholesky(problem, l2) or Line(
-        *(part[0] for part in ridge_path(problem, np.array([l2])))
-    )
+    return by_cholesky(problem, l2) or ridge_path(problem, np.array([l2])).at(0)
 
 
 def by_cholesky(problem: Problem, l2: float) -> Line | None:

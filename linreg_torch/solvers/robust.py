@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from linreg_torch.data.rows import Rows
 from linreg_torch.penalties import Penalty
 from linreg_torch.solvers import huber
 from linreg_torch.solvers.coordinates import Coordinates
@@ -14,7 +15,8 @@ from linreg_torch.solvers.problem import Problem
 def robust_fit(problem: Problem, cost: Cost, tolerance: float = 0.0) -> tuple[Line, np.ndarray]:
     """The line, and Huber's delta for each output, which is found if the cost has none."""
     coordinates = Coordinates.of(problem, cost, "standard" if cost.l1 else "whiten")
-    x, y, weight = coordinates.place(problem.train, "float64", problem.intercept).counting()
+    rows = Rows.of(*problem.training.whole)  # held, so that a path encodes them only once
+    x, y, weight = coordinates.place(rows, "float64", problem.intercept)
     (k, width), scale = (y.shape[1], coordinates.width), coordinates.y_scale
     penalties = [np.pad(part, [(0, 0), (0, x.shape[1] - width)]) for part in coordinates.penalty]
     share = np.full(len(x), 1 / len(x)) if weight is None else weight / weight.sum()

@@ -38,11 +38,11 @@ class Relations:
 
     def stated(self, line: Line) -> np.ndarray:
         """(d + 1,): the first output's coefficients, 0 on redundant columns, and its intercept."""
-        values, plain = np.append(line.coefficients[0], line.intercept[0]), self.problem.plain
+        values, plain = np.append(*line.at(0)), self.problem.plain
         if plain is None:
             return values
         rest = self.optimum.remainder if line is self.optimum.line else None
-        values = plain(values, rest and np.append(rest.coefficients[0], rest.intercept[0]))
+        values = plain(values, rest and np.append(*rest.at(0)))
         return values - values[self.redundant] @ self.zeros
 
     def finding(self) -> Finding | None:
