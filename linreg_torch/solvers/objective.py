@@ -26,8 +26,6 @@ class Objective:
     def value(self, line: Line) -> np.ndarray:
         """(k,): each output's J on the training rows."""
         problem, cost = self.problem, self.cost
-        if cost.is_least_squares:
-            return problem.optimum.squared_errors(line)
         value = problem.training.losses(cost, line)
         if cost.is_penalised:
             value = value + cost.penalty(problem.penalty_units).value(line.coefficients).sum(axis=1)
@@ -64,10 +62,11 @@ class Objective:
     def gap_unit(self) -> np.ndarray:
         """(k,): the excess that counts as a gap of 1."""
         problem, loss = self.problem, self.cost.loss
-        floor = PERFECT_FIT**2 * self.mean_only
         if self.cost.is_robust:
             _, y, weight = problem.training.whole
             floor = np.average(loss.value(PERFECT_FIT * (problem.typical_target[0] - y)), 0, weight)
+        else:
+            floor = PERFECT_FIT**2 * self.mean_only
         level = problem.moments.centre[problem.train.n_features :]
         unit = np.maximum(self.lowest, np.where(floor > 0, floor, loss.value(PERFECT_FIT * level)))
         return np.where(unit > 0, unit, 1.0)

@@ -57,10 +57,6 @@ class Optimum:
         lift = line.coefficients @ self.x_centre + line.intercept - self.y_centre
         return np.concatenate([tilt, lift[None]])
 
-    def squared_errors(self, line: Line) -> np.ndarray:
-        """(k,): the training MSE of `line`."""
-        return self.losses + (self.misses(line) ** 2).sum(axis=0)
-
     def without_redundant(self, line: Line) -> Line:
         """The line that fits the training rows as `line` does, with 0 on redundant columns."""
         if not line.coefficients[:, ~self.independent].any():

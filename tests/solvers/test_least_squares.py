@@ -187,7 +187,8 @@ def test_refinement_keeps_the_line_that_it_had_if_the_factor_misleads_it():
     optimum = solve(rows, True)
     start = Line(optimum.line.coefficients + 0.1, optimum.line.intercept)
     misled = refined(replace(optimum, line=start, inverse=3 * optimum.inverse), rows, True)
-    assert misled.line is start and misled.losses == pytest.approx(optimum.squared_errors(start))
+    mse = np.mean((start.predict(rows.whole.x) - rows.whole.y) ** 2)
+    assert misled.line is start and misled.losses == pytest.approx([mse])
 
 
 def test_a_summary_is_the_same_bits_on_any_number_of_threads():
