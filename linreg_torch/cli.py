@@ -5,14 +5,11 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from linreg_torch.errors import InputError, printable, shell_word
-
-if TYPE_CHECKING:
-    from linreg_torch.runs.config import Config
+from linreg_torch.errors import AlreadyFinished, InputError, printable, shell_word
 
 DIVERGED, BAD_INPUT = 1, 2
 STARTER = Path("config.yaml")
@@ -34,39 +31,40 @@ Overrides = Annotated[
 ]
 Out = Annotated[Path | None, typer.Option(help="The run's folder. Default: a fresh one in runs/")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")]
 
 
 @app.command()
 def train(
-    config: Annotated[str, typer.Argument(help="A YAML config.")] = str(STARTER),
+    config: Annotated[str, typer.Argument(help="A YAML config, or a run's folder.")] = str(STARTER),
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    resume: Resume = False,
 ) -> None:
     """Train the model that a YAML config describes."""
-    from linreg_torch.runs.config import load_config
-
-    _run(load_config(*_config_and_rest(config, overrides or [])), out, overwrite)
+    _run(*_config_and_rest(config, overrides or []), out, overwrite, resume)
 
 
 @app.command()
 def fit(
-    data: Annotated[Path, typer.Argument(help="A delimited text file, such as a CSV.")],
+    data: Annotated[Path, typer.Argument(help="CSV, Parquet or Excel. - is standard input.")],
     target: Annotated[str, typer.Option(help="The column to predict.")],
     overrides: Overrides = None,
     out: Out = None,
     overwrite: Overwrite = False,
+    resume: Resume = False,
 ) -> None:
     """Solve exactly on all the rows of a table, with no config. The default is least squares."""
-    from linreg_torch.runs.config import fit_config, load_config
+    from linreg_torch.runs.config import fit_config
 
-    _run(load_config(fit_config(target) | {"data.path": data}, overrides or []), out, overwrite)
+    _run(fit_config(target) | {"data.path": data}, overrides or [], out, overwrite, resume)
 
 
 @app.command()
 def predict(
     run: Annotated[Path, typer.Argument(help="A run's folder, or its model file.")],
-    data: Annotated[list[str], typer.Argument(help="A file, or one row as name=value pairs.")],
+    data: Annotated[list[str], typer.Argument(help="A file, -, or a row of name=value pairs.")],
     keep: Annotated[list[str] | None, typer.Option(help="A column to copy. Repeatable.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
 ) -> None:
@@ -115,10 +113,11 @@ def sweep(
 @app.command()
 def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = STARTER) -> None:
     """Write a commented config that runs as it is."""
+    from linreg_torch.runs.folder import write_atomically
+
     if path.exists():
         raise InputError(f"{path} exists already. Name another file: linreg init other.yaml")
-    with path.open("xb") as file:
-        file.write((Path(__file__).parent / "runs" / "starter.yaml").read_bytes())
+    write_atomically(path, (Path(__file__).parent / "runs" / "starter.yaml").read_bytes())
     _say(f"Wrote {path}. Run it with: linreg train {shell_word(path.as_posix())}")
 
 
@@ -130,11 +129,20 @@ def _config_and_rest(first: str, rest: list[str]) -> tuple[str, list[str]]:
     return first, rest
 
 
-def _run(config: "Config", out: Path | None, overwrite: bool) -> None:
+def _run(
+    source: Any, overrides: list[str], out: Path | None, overwrite: bool, resume: bool
+) -> None:
+    from linreg_torch.runs.config import load_config
+    from linreg_torch.runs.destination import config_and_destination
     from linreg_torch.runs.display import describe
     from linreg_torch.runs.execute import execute
 
-    run = execute(config, out=out or True, overwrite=overwrite, progress=True, tell=_tell)
+    source, destination = config_and_destination(source, out or True, overwrite, resume)
+    try:
+        run = execute(load_config(source, overrides), None, destination, progress=True, tell=_tell)
+    except AlreadyFinished as finished:  # which is all that --resume asks for
+        _tell(str(finished))
+        return _say_where(finished.folder)
     if run.saved:
         _say(f"{describe(run.result, run.saved)}\n")
     for finding in run.findings:
@@ -157,8 +165,10 @@ def _say(result: str | bytes) -> None:
         else:
             print(result)
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as head, has seen enough: that is no failure
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit fails too
+        if not isinstance(error, BrokenPipeError):  # a reader, such as head, may have seen enough
+            raise OSError(error.errno, error.strerror, "Standard output") from None
 
 
 def _tell(text: str) -> None:

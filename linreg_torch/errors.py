@@ -3,11 +3,20 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 
 class InputError(ValueError):
     """Bad data, config or arguments. The message gives the cause and what to do."""
+
+
+class AlreadyFinished(InputError):
+    """A run that was to be resumed has nothing left to do."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"{folder} has finished already, so there is nothing to resume.")
+        self.folder = folder
 
 
 class DivergedError(ArithmeticError):

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from linreg_torch.data.files import read_text
 from linreg_torch.errors import InputError, did_you_mean
+from linreg_torch.reading.files import open_file, read_text
 
 Function = Callable[..., Any]
 _MODULE = "_linreg_gradient_file"
@@ -29,7 +29,7 @@ def load_function(given: str | Function) -> Function:
 
 
 def _run_file(path: Path) -> ModuleType:
-    source, module = read_text(path), ModuleType(_MODULE)
+    source, module = read_text(open_file(path)), ModuleType(_MODULE)
     if _MODULE in sys.modules:
         raise InputError(
             "it names itself as it loads. Put that call under: if __name__ == '__main__':"

@@ -1,8 +1,11 @@
 """A table made ready to fit: selected, split, and encoded one block at a time."""
 
 import copy
+import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,11 +15,15 @@ from linreg_torch.data.encoding import Columns, learn_encoder, take
 from linreg_torch.data.features import NumberFeature
 from linreg_torch.data.options import DataOptions, SplitOptions, TermOptions
 from linreg_torch.data.rows import Block, Fold, Folds, Rows, block_slices, precision_of
-from linreg_torch.data.selection import select
+from linreg_torch.data.selection import Selection, select
 from linreg_torch.data.sources import Source
 from linreg_torch.data.split import Split
 from linreg_torch.data.terms import expanded, logged_columns
 from linreg_torch.errors import InputError
+from linreg_torch.reading.labels import Labels
+from linreg_torch.reading.options import Precedent
+from linreg_torch.reading.table import Table
+from linreg_torch.reading.values import file_marks
 
 Places = str | list[range]  # a part's name, or places in the shuffled order
 
@@ -40,7 +47,7 @@ class Dataset:
         logged = logged_columns(table, self.selection, self.target, terms.log)
         self.log_target, self.fold_count = self.target in logged, split.folds
         self.intercept = intercept
-        self.decimal_commas = "comma" in table.proved_decimal_marks
+        self.precedent = _precedent(table, self.target, self.selection)
         used = len(self.selection.y)
         self.split = Split.of(used, split.validation, split.test, seed, split.shuffle)
         self.counts = {"read": len(table), "dropped": len(table) - used, **self.split.sizes}
@@ -48,12 +55,22 @@ class Dataset:
         self.width = len(self.selection.features)
         self.weight_unit = self._mean_training_weight()
         columns, text_missing = self._weighted_training_columns(), self.selection.text_missing
-        plain = learn_encoder(columns, text_missing, intercept, logged)
+        plain = learn_encoder(columns, self.selection.forms, text_missing, intercept, logged)
         self.encoder = expanded(plain, table, terms, centred)
         self.basis, self.width = Basis(self.encoder), len(self.encoder.terms)
-        single = {name for name, cells in table.columns.items() if cells.dtype == pl.Float32}
+        single = {name for name, c in table.columns.items() if c.series.dtype == pl.Float32}
         kinds = (np.float32 if name in single else np.float64 for name in self.selection.features)
         self.precision = self.basis.precision([precision_of(kind) for kind in kinds])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the values that are used, however their file is written and wherever it lies."""
+        chosen, digest = self.selection, hashlib.sha256()
+        for name, column in (chosen.features | {"": chosen.y, "(weight)": chosen.weight}).items():
+            values, levels = column if isinstance(column, Labels) else (column, [])
+            digest.update(json.dumps([name, levels]).encode())
+            digest.update(b"" if values is None else np.ascontiguousarray(values).data)
+        return digest.hexdigest()
 
     def uncentred(self) -> "Dataset":
         """The same rows with plain powers and products, which are what a penalty acts on."""
@@ -107,3 +124,16 @@ class Dataset:
                 yield columns, np.ones(len(y))
             else:
                 yield take(columns, weight > 0), weight[weight > 0]
+
+
+def _precedent(table: Table, target: str, selection: Selection) -> Precedent:
+    marks, encoding, names = file_marks(table), table.request.options.encoding, [*table.columns]
+    # New rows may lack the target, but only from the end does it go without moving the others.
+    widths = [len(names), len(names) - 1] if target == names[-1] else [len(names)]
+    return Precedent(
+        separator=table.separator,
+        decimal=min(marks) if len(marks) == 1 else None,
+        encoding=None if encoding == "auto" else encoding,
+        unnamed_widths=[] if table.has_header else widths,
+        target=selection.forms[target],
+    )

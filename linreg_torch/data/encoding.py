@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.data.features import MISSING_LEVEL, CategoryFeature, Feature, Flag, NumberFeature
-from linreg_torch.data.options import list_override
-from linreg_torch.data.table import Labels, Table, level_key
 from linreg_torch.errors import InputError
+from linreg_torch.reading.days import read_known
+from linreg_torch.reading.labels import Labels, level_key, read_labels
+from linreg_torch.reading.options import Form, list_override
+from linreg_torch.reading.table import Table
 
 FEW_ROWS = 5
 
@@ -36,9 +38,9 @@ class Encoder:
         for feature in self.features:
             name = table.require(feature.name, "a feature of the model")
             if isinstance(feature, CategoryFeature):
-                columns[feature.name] = table.labels(name, self.text_missing)
+                columns[feature.name] = read_labels(table, name, self.text_missing)
                 continue
-            values = columns[feature.name] = table.numbers(name)
+            values = columns[feature.name] = read_known(table, name, feature.form).array
             if feature.log:
                 require_positive(table, name, values, table.lines)
         return columns
@@ -59,6 +61,7 @@ class Encoder:
 
 def learn_encoder(
     blocks: Iterable[tuple[Columns, np.ndarray]],
+    forms: dict[str, Form],
     text_missing: list[str],
     intercept: bool,
     logged: Collection[str],
@@ -73,7 +76,7 @@ def learn_encoder(
     features: list[Feature] = []
     for name, tally in tallies.items():
         if isinstance(tally, _NumberTally):
-            features.append(tally.feature(name))
+            features.append(replace(tally.feature(name), form=forms[name]))
         else:
             features.append(tally.feature(name, has_baseline=intercept))
             intercept = True  # one category's full set of levels does an intercept's work
@@ -86,10 +89,10 @@ def require_positive(table: Table, name: str, values: np.ndarray, lines: np.ndar
         row = int(np.searchsorted(table.lines, lines[wrong.argmax()]))
         others = f", and {wrong.sum() - 1:,} more are 0 or less" if wrong.sum() > 1 else ""
         advice = "Take the column out of terms.log, or for counts, add 1 to it first."
-        if table.for_prediction:
+        if table.request.precedent:
             advice = "The model takes the log of this column. Correct the cell, or leave it empty."
         elif wrong.sum() <= FEW_ROWS:
-            *earlier, last = table.options.drop_lines + lines[wrong].tolist()
+            *earlier, last = table.request.options.drop_lines + lines[wrong].tolist()
             advice += f" To leave out such rows, use {list_override('drop_lines', earlier, last)}"
         raise InputError(
             f"{table.place(row, name)}: {values[wrong][0]:g} has no logarithm{others}. {advice}"

@@ -8,7 +8,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from linreg_torch.data.table import Labels, level_key
+from linreg_torch.reading.dates import shown
+from linreg_torch.reading.labels import Labels, level_key
+from linreg_torch.reading.options import Form
 
 MISSING_LEVEL = "(missing)"
 
@@ -30,6 +32,7 @@ class NumberFeature:
     log: bool = False
     degree: int = 1
     centre: float = 0.0  # powers and products are formed from the distance to this
+    form: Form | None = None  # unknown before format 4
 
     @property
     def factors(self) -> list[str]:
@@ -61,7 +64,8 @@ class NumberFeature:
 
     def flags(self, values: np.ndarray) -> Iterator[Flag]:
         yield Flag("imputed", f"imputed: {self.name} is missing", np.isnan(values))
-        text = f"extrapolation: {self.name} was {self.low:.10g} to {self.high:.10g} in training"
+        show = shown if self.form and self.form.is_date else "{:.10g}".format
+        text = f"extrapolation: {self.name} was {show(self.low)} to {show(self.high)} in training"
         yield Flag("extrapolation", text, (values < self.low) | (values > self.high))
 
 

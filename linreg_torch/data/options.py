@@ -1,18 +1,15 @@
 """The settings that say which rows and columns to use."""
 
-import json
 import re
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from linreg_torch.errors import shell_word
+from linreg_torch.reading.options import ReadOptions
 from linreg_torch.settings import (
     AnyCase,
     Auto,
     Count,
-    Counts,
     Flag,
     Fraction,
     NotNegative,
@@ -31,24 +28,8 @@ HIGHEST_DEGREE = 50
 _NAMES = "a list of column names"
 
 
-def _separator(value: Any) -> Any:
-    words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-    return words.get(value.lower(), value) if isinstance(value, str) else value
-
-
 def _builtin(value: Any) -> Any:
     return value.lower().removesuffix(".csv") if isinstance(value, str) else value
-
-
-class ReadOptions(Settings):
-    na_values: Texts = setting([], "a list of spellings")
-    separator: Annotated[str, Field(pattern=r"^(auto|[\t !#-~])$"), BeforeValidator(_separator)] = (
-        setting("auto", "one character, tab, space or auto")
-    )
-    decimal: Annotated[Literal["auto", "point", "comma"], AnyCase] = "auto"
-    encoding: str = setting("auto", "the name of an encoding, or auto")
-    header: Flag | Auto = setting("auto", "true, false or auto")
-    drop_lines: Counts = setting([], "a list of line numbers")
 
 
 class SyntheticOptions(Settings):
@@ -111,10 +92,3 @@ class TermOptions(Settings):
         False, "true, false, or pairs of columns, two at a time: a:b,c:d or [[a, b], [c, d]]"
     )
     log: Texts = setting([], _NAMES)
-
-
-def list_override(key: str, present: Sequence[object], more: object) -> str:
-    """The override that adds `more` to a list under `data:`, ready to paste."""
-    items = [str(item) for item in (*present, more)]
-    is_plain = not any(re.search(r"""[,\[\]'"]|^null$""", item) for item in items)
-    return shell_word(f"data.{key}={','.join(items) if is_plain else json.dumps(items)}")

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from linreg_torch.data.frames import as_table
 from linreg_torch.data.options import SOURCES, DataOptions
 from linreg_torch.data.synthetic import generate
-from linreg_torch.data.table import Table
 from linreg_torch.errors import InputError, listing
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.reader import read_table
+from linreg_torch.reading.table import Table
 
 BUNDLED = Path(__file__).parent / "tables"
 
@@ -28,15 +29,16 @@ def open_source(options: DataOptions, seed: int, given: Any = None) -> Source:
             f"The config needs exactly one of data.path, data.builtin and data.synthetic. {found}."
         )
     truth, target_is_last = None, given is None and options.path is None
+    request = Request(options, [] if options.target is None else [options.target])
     if not target_is_last:
-        table = as_table(options.path if given is None else given, options)
+        table = read_table(options.path if given is None else given, request)
     elif options.synthetic:
         columns, truth = generate(options.synthetic, seed)
-        table = as_table(columns, options, "synthetic")
+        table = read_table(columns, request, "synthetic")
     elif options.builtin == "diabetes":
-        table = as_table(_diabetes(), options, "diabetes")
+        table = read_table(_diabetes(), request, "diabetes")
     else:
-        table = as_table(BUNDLED / f"{options.builtin}.csv", options)
+        table = read_table(BUNDLED / f"{options.builtin}.csv", request)
 
     if options.target is not None:
         return Source(table, table.require(options.target, "the target"), truth)

@@ -7,10 +7,12 @@ from itertools import combinations
 
 from linreg_torch.data.encoding import Encoder, require_positive
 from linreg_torch.data.features import Feature, NumberFeature
-from linreg_torch.data.options import TermOptions, list_override
+from linreg_torch.data.options import TermOptions
 from linreg_torch.data.selection import Selection
-from linreg_torch.data.table import Labels, Table
 from linreg_torch.errors import InputError
+from linreg_torch.reading.labels import Labels
+from linreg_torch.reading.options import list_override
+from linreg_torch.reading.table import Table
 
 MOST_TERMS = 5000
 MOST_DIGITS = 150  # a term's square has to fit in float64
@@ -24,8 +26,9 @@ def logged_columns(table: Table, selection: Selection, target: str, names: list[
             raise InputError(
                 f"terms.log names {name!r}, which is neither a feature nor the target."
             )
-        if isinstance(values := columns[name], Labels):
-            raise InputError(f"terms.log names {name!r}, which is a category and has no logarithm.")
+        if isinstance(values := columns[name], Labels) or selection.forms[name].is_date:
+            kind = "category" if isinstance(values, Labels) else "date"
+            raise InputError(f"terms.log names {name!r}, which is a {kind} and has no logarithm.")
         require_positive(table, name, values, selection.lines)
         logged.add(name)
     return logged

@@ -8,6 +8,7 @@ import math
 import os
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from linreg_torch.fitting.history import History
 
 SHORT_RUN_STEPS = 1000
 FEWEST_POINTS = 128
+EVENTS = "events.out.tfevents."
 
 
 def is_logged(step: Any, total_steps: int | None) -> Any:
@@ -35,21 +37,44 @@ def is_logged(step: Any, total_steps: int | None) -> Any:
     return (length <= SHORT_RUN_STEPS) | (step % stride == 0)
 
 
+def rewind(folders: list[Path], lengths: Mapping[str, int]) -> None:
+    """Cut logs back to `Board.lengths`, so that the steps after that are logged only once."""
+    for path in (path for folder in folders for path in folder.glob(f"{EVENTS}*")):
+        if length := lengths.get(f"{path.parent.name}/{path.name}"):
+            os.truncate(path, min(length, path.stat().st_size))
+        else:
+            path.unlink()
+
+
 class Board:
     def __init__(self, folder: Path, copies: list[str]) -> None:
-        self.kept, self.writers = copies[0], {}
+        self.folder, self.kept, self.files, self.writers = folder, copies[0], [], {}
         for copy in copies:
             (folder / copy).mkdir(parents=True, exist_ok=True)
-            path = folder / copy / f"events.out.tfevents.{time.time_ns()}.{os.getpid()}"
-            self.writers[copy] = RecordWriter(path.open("xb"))
+            path = folder / copy / f"{EVENTS}{time.time_ns()}.{os.getpid()}"
+            self.files.append(path.open("xb"))
+            self.writers[copy] = RecordWriter(self.files[-1])
             self._write(copy, file_version="brain.Event:2")
 
     def __enter__(self) -> "Board":
         return self
 
     def __exit__(self, *_: object) -> None:
-        for writer in self.writers.values():
-            writer.close()
+        with ExitStack() as stack:  # on a full disk each one fails, and all must still close
+            for file in self.files:
+                stack.callback(file.close)
+
+    def flush(self) -> None:
+        for file in self.files:
+            file.flush()
+
+    def lengths(self) -> dict[str, int]:
+        """The bytes of each log so far, which are then safely on the disk."""
+        self.flush()
+        for file in self.files:
+            os.fsync(file.fileno())
+        paths = (path for copy in self.writers for path in (self.folder / copy).glob(f"{EVENTS}*"))
+        return {f"{path.parent.name}/{path.name}": path.stat().st_size for path in paths}
 
     def scalars(self, copy: str, step: int, values: Mapping[str, float | None]) -> None:
         drawable = [
@@ -66,8 +91,7 @@ class Board:
     def end_epoch(self, step: int, history: History) -> None:
         for difference in history.gradient_difference[-1:]:
             self.scalars(self.kept, step, {"optimizer/gradient_difference": difference})
-        for writer in self.writers.values():
-            writer.flush()
+        self.flush()
 
     def histogram(self, copy: str, step: int, tag: str, values: np.ndarray) -> None:
         if values.size and math.isfinite(values.sum()):

@@ -1,6 +1,5 @@
 """Gradient descent on a line from start to finish: plan it, watch its epochs, judge the end."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from linreg_torch.checking.own_gradient import OwnGradient
 from linreg_torch.devices import choose_device
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
-from linreg_torch.fitting.history import History, Outcome
+from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
 from linreg_torch.fitting.monitor import Monitor
 from linreg_torch.fitting.runners import CompiledRunner, Trace, make_runners
+from linreg_torch.fitting.state import Keeper, Parts, history_parts
 from linreg_torch.fitting.stopping import Stopping
 from linreg_torch.gradients import manual_backward
 from linreg_torch.model import LinearRegression
@@ -46,7 +46,10 @@ class Descent:
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
-        self, board: Board | None = None, on_epoch: Callable[[History], None] | None = None
+        self,
+        board: Board | None = None,
+        on_epoch: OnEpoch | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> Outcome:
         plan, history = self.plan, History.of(self.copies)
         # With nothing to choose, solving the problem would be wasted work.
@@ -58,7 +61,9 @@ class Descent:
         if self.objective.cost.has_kink:  # its first steps are long, even from the optimum
             start_loss = max(start_loss, float(self.objective.usual_loss.mean()))
         stopping = Stopping(plan, start_loss)
-        monitor.log_start(self.copies, parameters)
+        keeper = Keeper(checkpoints, lambda: self._parts(history, stopping))
+        if not keeper.restore(self.device):
+            monitor.log_start(self.copies, parameters)
 
         is_last = False
         while not is_last:
@@ -69,6 +74,8 @@ class Descent:
             stopping.gradient_is_right &= not self._last_step_was_wrong(history)
             is_last = stopping.should_stop(history.train_loss[-1], gap)
             monitor.log_epoch(history, rates, pauses if is_last else logged, traces, is_last)
+            if not is_last:
+                keeper.after_epoch()
             if on_epoch:
                 on_epoch(history)
 
@@ -90,6 +97,12 @@ class Descent:
             "gradient_fn": self.own
             and {"name": self.own.name, "slips": list(self.own.check.slips)},
         }
+
+    def _parts(self, history: History, stopping: Stopping) -> Parts:
+        of_runners = {
+            name: part for runner in self.runners for name, part in runner.parts().items()
+        }
+        return of_runners | history_parts(history) | {"stopping": vars(stopping)}
 
     def _wrong_gradient(self, history: History) -> Finding | None:
         if self.own and not self.own.check.ok:

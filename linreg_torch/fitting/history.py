@@ -1,7 +1,10 @@
 """What training leaves behind: curves with one value for each epoch, and a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
@@ -53,6 +56,18 @@ class History(Curves):
     def __repr__(self) -> str:
         last = f", train_loss={self.train_loss[-1]:.6g}" if self.train_loss else ""
         return f"History(epochs={self.epochs}{last}, copies={list(self.copies)})"
+
+
+OnEpoch = Callable[[History], None]
+
+
+class Checkpoints(Protocol):
+    saved: dict[str, np.ndarray]  # the state to go on from; empty at the start
+
+    @property
+    def is_due(self) -> bool: ...
+
+    def save(self, state: dict[str, np.ndarray]) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from linreg_torch.data.rows import Rows
 from linreg_torch.data.shuffle import INIT_STREAM
 from linreg_torch.devices import choose_device
 from linreg_torch.fitting.board import Board
-from linreg_torch.fitting.history import History, Outcome
+from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
 from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.net_runners import CompiledNetRunner, make_net_runner
 from linreg_torch.fitting.runners import loss_on_device
+from linreg_torch.fitting.state import Keeper, Parts, history_parts
 from linreg_torch.fitting.stopping import Plateau, blew_up
 from linreg_torch.losses import Loss, error_of, mean_loss, weighted
 from linreg_torch.network import MLP
@@ -69,7 +70,10 @@ class NetDescent:
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
-        self, board: Board | None = None, on_epoch: Callable[[History], None] | None = None
+        self,
+        board: Board | None = None,
+        on_epoch: OnEpoch | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> Outcome:
         plan, plateau, history = self.plan, self.plateau, History.of(self.copies)
         models, power = self.runner.models, self.objective.cost.power
@@ -84,7 +88,9 @@ class NetDescent:
             loss_unit * mean_loss(loss, -y, *weight).item(),  # of predicting 0
         )
 
-        kept = module.state_dict()
+        kept = copy.deepcopy(module.state_dict())
+        keeper = Keeper(checkpoints, lambda: self._parts(recorder) | {"kept": kept})
+        keeper.restore(self.device)
         while not plateau.is_over:
             rates = plateau.rate_share * plan.rates(history.epochs)
             self.runner.epoch(history.epochs, rates, recorder)
@@ -95,10 +101,16 @@ class NetDescent:
                 kept = copy.deepcopy(module.state_dict())
             if board:
                 self._log_baseline(board, history)
+            if not plateau.is_over:
+                keeper.after_epoch()
             if on_epoch:
                 on_epoch(history)
         module.load_state_dict(kept)
         return self._judged(module, history, recorder.evaluate(module, training_rows()), start_loss)
+
+    def _parts(self, recorder: Recorder) -> Parts:
+        others = {"plateau": vars(self.plateau), "log": vars(recorder.log)}
+        return self.runner.parts() | history_parts(recorder.history) | others
 
     def _judged(self, module: MLP, history: History, loss: float, start_loss: float) -> Outcome:
         plan, plateau = self.plan, self.plateau

@@ -12,6 +12,7 @@ from linreg_torch.data.shuffle import epoch_order
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.module_epochs import Recorder, plain_epoch
 from linreg_torch.fitting.runners import compiled_or_none, kernel_rule, make_learners
+from linreg_torch.fitting.state import Parts, learner_parts
 from linreg_torch.network import ACTIVATIONS, MLP, backpropagate
 from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.options import copy_names
@@ -31,6 +32,9 @@ class PlainNetRunner:
         next_rate = self._rate_setter(rates)
         next_rate()
         plain_epoch(self.learners, self.batches.of(epoch), recorder, next_rate)
+
+    def parts(self) -> Parts:
+        return learner_parts(self.models, self.learners)
 
     def _rate_setter(self, rates: np.ndarray) -> Callable[..., None]:
         groups = [group for learner in self.learners for group in learner.optimizer.param_groups]
@@ -78,6 +82,9 @@ class CompiledNetRunner:
             recorder.log.add_steps("manual", rates, losses, norms)
         rows_by_step = np.diff(np.arange(0, count, size), append=count)
         recorder.end_epoch(float(rates[0]), [float(losses @ rows_by_step) / count])
+
+    def parts(self) -> Parts:
+        return {"kernel": {"state": self.state}}
 
     def _run(self, order: np.ndarray, rates: np.ndarray, steps_before: int) -> np.ndarray:
         trace = np.empty((2, len(rates)))

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from linreg_torch.checking.difference import flat_gradient, gradient_difference
 from linreg_torch.data.loader import Batches, as_tensors
 from linreg_torch.errors import InputError
+from linreg_torch.fitting.state import Parts, learner_parts
 from linreg_torch.gradients import (
     Backward,
     autograd_backward,
@@ -51,6 +52,9 @@ class Runner(Protocol):
 
     def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
         """Take one step at each rate. `pauses` counts steps from 1, and ends with the last."""
+
+    def parts(self) -> Parts:
+        """What its epochs change."""
 
 
 class PlainRunner:
@@ -102,6 +106,9 @@ class PlainRunner:
             ).item()
         return traces
 
+    def parts(self) -> Parts:
+        return learner_parts(self.models, self.learners)
+
 
 class CompiledRunner:
     """The hand-written gradient and the optimizer's update, fused into one CPU loop."""
@@ -124,6 +131,9 @@ class CompiledRunner:
             for state in self.epochs.run(epoch, rates, pauses)
         ]
         return {"manual": Trace(*map(np.array, zip(*taken, strict=True)))}
+
+    def parts(self) -> Parts:
+        return {"kernel": self.epochs.state._asdict()}
 
 
 def make_runners(plan: Plan, device: torch.device, by_hand: Backward) -> list[Runner]:

@@ -1,11 +1,10 @@
 """The ways to a model behind one interface. The exact one never loads torch."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
-from linreg_torch.fitting.history import History, Outcome
+from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 
@@ -14,7 +13,9 @@ class Solver(Protocol):
     name: str
     folders: list[str]  # for TensorBoard; the first is that of the model that is kept
 
-    def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome: ...
+    def run(
+        self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
+    ) -> Outcome: ...
 
     def facts(self, outcome: Outcome) -> dict[str, Any]: ...
 
@@ -27,7 +28,9 @@ class Exact:
 
             choose_device(machine.device, machine.dtype, worth_a_gpu=False)
 
-    def run(self, board: Board | None, on_epoch: Callable[[History], None] | None) -> Outcome:
+    def run(
+        self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
+    ) -> Outcome:
         return Outcome(self.solution, History())
 
     def facts(self, outcome: Outcome) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from linreg_torch.errors import DivergedError, TrainingWarning
 from linreg_torch.runs.config import Override, fit_config, load_config
+from linreg_torch.runs.destination import config_and_destination
 from linreg_torch.runs.execute import execute
 from linreg_torch.runs.grid import make_grid
 from linreg_torch.runs.ranking import Sweep
@@ -25,6 +26,7 @@ def train(
     table: Any = None,
     out: PathLike | bool = True,
     overwrite: bool = False,
+    resume: bool = False,
     progress: bool = False,
     **settings: Any,
 ) -> Run:
@@ -32,16 +34,18 @@ def train(
 
     Change settings with overrides, `"train.lr=0.1"`, or with keywords, `train={"lr": 0.1}`.
     `table` is a DataFrame to use in place of the config's data source. The run goes to a fresh
-    folder under runs/, to the folder `out`, or with `out=False` nowhere.
+    folder under runs/, to the folder `out`, or with `out=False` nowhere. `resume` continues an
+    interrupted run there.
 
     Raises `DivergedError` if training blows up, and warns if it stops short.
     """
     if isinstance(table, str | os.PathLike):
         table, overrides = None, (*overrides, {"data.path": table})
+    config, destination = config_and_destination(config, _folder(out), overwrite, resume)
     settled = load_config(config, [*overrides, settings])
     if table is not None:
         settled = settled.without_source()
-    run = execute(settled, table, _folder(out), overwrite, progress)
+    run = execute(settled, table, destination, progress)
     if not run.saved:
         causes = [str(f) for f in run.findings if f.code in ("wrong_gradient", "diverged")]
         raise DivergedError("\n".join(causes), run.history, run)

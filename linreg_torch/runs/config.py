@@ -2,36 +2,42 @@
 
 import io
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
-from ruamel.yaml import YAML, MappingNode, YAMLError
-from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml import YAML
 
-from linreg_torch.data.files import read_text
 from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOptions
 from linreg_torch.errors import InputError
+from linreg_torch.reading.files import STANDARD_INPUT
+from linreg_torch.runs.yaml_text import DEEPEST_KEY, Key, read_yaml, yaml_value
 from linreg_torch.settings import AnyCase, Settings, complaint
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 
 Override = str | Mapping[str, Any]  # "train.lr=0.1", {"train.lr": 0.1} or {"train": {"lr": 0.1}}
-Key = tuple[str, ...]
 
 # As YAML, a name such as "rate #2" or a separator such as | would lose its meaning.
-TEXT_KEYS = {"data.path", "data.target", "data.weight", "data.separator", "train.gradient_fn"}
+TEXT_KEYS = {
+    "data.path",
+    "data.target",
+    "data.weight",
+    "data.separator",
+    "data.sheet",
+    "data.date_format",
+    "train.gradient_fn",
+}
 NAME_LIST_KEYS = {
     "data.features",
     "data.drop",
     "data.categorical",
     "data.require",
     "data.na_values",
+    "data.keep_values",
     "terms.log",
     "terms.interactions",
 }
-MOST_CONFIG_CHARACTERS, DEEPEST_KEY = 1_000_000, 3
 _SECTION = "a section, with its keys indented on the lines below"
 
 
@@ -91,7 +97,7 @@ def load_config(
         )
     else:
         path = Path(source).expanduser()
-        document, origins = _read_yaml(path)
+        document, origins = read_yaml(path)
         layers = [(leaves(document), str(path), path.parent)]
     for override in overrides:
         if isinstance(override, str):
@@ -102,7 +108,7 @@ def load_config(
     for layer, (pairs, origin, folder) in enumerate(layers):
         for key, value in pairs:
             if key == ("data", "path") and isinstance(value, str | os.PathLike):
-                value = _absolute(value, folder)
+                value = str(value) if str(value) == STANDARD_INPUT else _absolute(value, folder)
             if key == ("train", "gradient_fn") and isinstance(value, str) and ".py:" in value:
                 file, _, function = value.rpartition(":")
                 value = f"{_absolute(file, folder)}:{function}"
@@ -121,51 +127,6 @@ def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
     return os.path.abspath(folder / Path(path).expanduser())  # noqa: PTH100
 
 
-def _read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
-    """The document, and the file and line of each key."""
-    text = read_text(path)
-    if len(text) > MOST_CONFIG_CHARACTERS or path.suffix.lower() in (".csv", ".tsv"):
-        raise InputError(f"{path} is not a config. For a table, use: linreg fit DATA --target COL")
-    text = _spaced(text)
-    try:
-        document = YAML(typ="safe", pure=True).load(text)
-        root = YAML(typ="safe", pure=True).compose(text)
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise InputError(_yaml_problem(path, error)) from None
-    if not isinstance(document, dict):
-        raise InputError(
-            f"{path} must hold lines of `key: value`. `linreg init` writes an example."
-        )
-    return document, {key: f"{path}, line {line}" for key, line in _key_lines(root, ())}
-
-
-def _spaced(text: str) -> str:
-    """YAML forbids the tabs that editors insert, and the hard spaces that web pages do."""
-    text = text.replace("\u00a0", " ")
-    step = min(map(len, re.findall(r"^ +(?=[^\s#])", text, re.MULTILINE)), default=2)
-    return re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(step), text, flags=re.MULTILINE)
-
-
-def _yaml_problem(path: Path, error: Exception) -> str:
-    mark = getattr(error, "problem_mark", None)
-    place = f"{path}, line {mark.line + 1}" if mark else str(path)
-    problem = str(getattr(error, "problem", None) or error).splitlines()[0]
-    if isinstance(error, DuplicateKeyError):
-        return f"{place}: {problem.partition(' with value')[0]}. Keep one of the two."
-    return (
-        f"{place}: this is not valid YAML ({problem}). Check the indentation and the space after "
-        "each colon, and put single quotes around text with special characters."
-    )
-
-
-def _key_lines(node: Any, above: Key) -> Iterator[tuple[Key, int]]:
-    if isinstance(node, MappingNode) and len(above) < DEEPEST_KEY:
-        for name, child in node.value:
-            key = (*above, *str(name.value).split("."))
-            yield key, name.start_mark.line + 1
-            yield from _key_lines(child, key)
-
-
 def _parse(override: str) -> dict[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
@@ -173,10 +134,7 @@ def _parse(override: str) -> dict[str, Any]:
     is_yaml = text.startswith(("'", '"')) or text in ("null", "")
     if not is_yaml and (key in TEXT_KEYS or (key in NAME_LIST_KEYS and not text.startswith("["))):
         return {key: text}
-    try:
-        return {key: YAML(typ="safe", pure=True).load(text)}
-    except (YAMLError, ValueError, RecursionError):
-        return {key: text}
+    return {key: yaml_value(text, otherwise=text)}
 
 
 def leaves(mapping: Mapping[Any, Any], above: Key = ()) -> Iterator[tuple[Key, Any]]:

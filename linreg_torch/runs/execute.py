@@ -1,22 +1,25 @@
 """Carry out a config, from the table to the run folder. Every door to a run leads here."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.data.options import ReadOptions
 from linreg_torch.data.sources import Source, open_source
-from linreg_torch.errors import InputError
+from linreg_torch.errors import InputError, shell_word
 from linreg_torch.fitting.solver import choose_solver
 from linreg_torch.fitting.tuning import settle
+from linreg_torch.reading.options import ReadOptions
 from linreg_torch.runs import folder as files
+from linreg_torch.runs.checkpoint import Checkpoint, newest_unfinished
 from linreg_torch.runs.config import Config
+from linreg_torch.runs.destination import Claim, Destination
 from linreg_torch.runs.progress import progress_bar
-from linreg_torch.runs.record import open_board, write_results
+from linreg_torch.runs.record import recording, write_results
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import Dependencies, SavedModel
 from linreg_torch.runs.scoring import scored
@@ -28,23 +31,27 @@ from linreg_torch.stats.relations import Relations
 PARTS = ("train", "validation", "test")
 MOST_EXPANDED_CELLS = 500_000_000  # 4 GB in float64
 
+Tell = Callable[[str], None]
+
 
 def execute(
     config: Config,
-    table: Any = None,
-    out: Path | bool = True,
-    overwrite: bool = False,
+    table: Any,
+    destination: Destination,
     progress: bool = False,
-    tell: Callable[[str], None] = lambda note: None,
+    tell: Tell = lambda note: None,
 ) -> Run:
-    """`out` is a folder, True for a fresh one under runs/, or False to write nothing."""
-    files.check_free(out, overwrite)
+    if destination.resume and destination.out is False:
+        raise InputError("resume=True continues a run in its folder, so it cannot have out=False.")
+    if destination.resume and destination.out is True:
+        destination = replace(destination, out=newest_unfinished(config))
+    destination.check()
     # The source is let go at once: cells as text take several times the memory of the numbers.
     job = Job.of(open_source(config.data, config.data_seed, table), config)
     notes = job.dataset.selection.notes
     for note in notes:
         tell(note)
-    run = job.run(out, overwrite, progress)
+    run = job.run(destination, progress, tell)
     for note in run.notes[len(notes) :]:
         tell(note)
     return run
@@ -66,7 +73,9 @@ class Job:
         dataset = Dataset(source, *options, config.data_seed, intercept, config.centres_terms)
         return cls(config, dataset, Problem.of(dataset))
 
-    def run(self, out: Path | bool, overwrite: bool = False, progress: bool = False) -> Run:
+    def run(
+        self, destination: Destination, progress: bool = False, tell: Tell = lambda note: None
+    ) -> Run:
         config, dataset = self.config, self.dataset
         _refuse_too_large(config, dataset)
         objective, search = settle(self.problem, config.model)
@@ -75,17 +84,19 @@ class Job:
         relations = None if objective.cost.is_penalised else Relations(objective.problem)
         redundancy = relations.finding() if relations and not config.model.hidden else None
 
-        files.check_free(out, overwrite)  # again, since reading may have taken long
         name = [Path(dataset.name).stem, dataset.target, solver.name]
         with (
-            files.run_folder(out, name) as (work, folder),
-            open_board(work, solver.folders, config) as board,
+            destination.claim(name) as claim,
+            _saying_how_to_go_on(claim, tell),
+            recording(claim, solver.folders, config, dataset) as (board, checkpoint),
         ):
+            if destination.resume:
+                tell(_resumption(claim, checkpoint))
             with progress_bar(config.train.epochs, progress and solver.name != "exact") as on_epoch:
-                outcome = solver.run(board, on_epoch)
+                outcome = solver.run(board, on_epoch, checkpoint)
             run = Run(
                 config=config,
-                folder=folder,
+                folder=claim.folder,
                 dataset=dataset,
                 objective=objective,
                 saved=outcome.model and self._saved(outcome.model, relations),
@@ -97,8 +108,8 @@ class Job:
                 baseline=self._saved(objective.solution, relations) if outcome.verdict else None,
             )
             run = scored(run, self.parts)
-            if work and board:
-                write_results(work, board, run, self.hparams)
+            if claim.work and board:
+                write_results(claim.work, board, run, self.hparams)
         return run
 
     def _saved(self, model: Line | Net, relations: Relations | None) -> SavedModel:
@@ -108,6 +119,7 @@ class Job:
             stated = relations.stated(model)
         elif isinstance(model, Line):
             stated = np.append(*model)
+        pattern = data.date_format if "%" in data.date_format else "auto"
         none = Dependencies.none(self.dataset.width)
         return SavedModel(
             target=self.dataset.target,
@@ -117,16 +129,34 @@ class Job:
             stated=stated,
             has_intercept=self.problem.intercept,
             dependencies=Dependencies.of(relations.optimum) if relations else none,
-            # Declared spellings carry over to new files. Their layout is found afresh.
-            reading=ReadOptions(na_values=data.na_values, decimal=data.decimal),
-            decimal_commas=self.dataset.decimal_commas,
+            reading=ReadOptions(na_values=data.na_values, date_format=pattern),
+            precedent=self.dataset.precedent,
         )
+
+
+@contextmanager
+def _saying_how_to_go_on(claim: Claim, tell: Tell) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, OSError) as error:
+        if isinstance(error, OSError) and not error.filename:  # a write names no file
+            error.filename = str(claim.folder)
+        if claim.folder and claim.work and files.holds(claim.work):
+            out = shell_word(claim.folder.as_posix())
+            tell(f"Stopped. To go on, repeat the command with --out {out} --resume")
+        raise
+
+
+def _resumption(claim: Claim, checkpoint: Checkpoint | None) -> str:
+    if checkpoint and checkpoint.saved:
+        return f"Resuming {claim.folder} after epoch {len(checkpoint.saved['history/train_loss'])}."
+    return f"{claim.folder} holds no trained state, so the run starts from the beginning."
 
 
 def _refuse_too_large(config: Config, dataset: Dataset) -> None:
     """The exact solvers of the MSE expand one block of rows at a time. All others hold them all."""
     holds_rows = config.train.solver == "descent" or config.model.loss != "mse"
-    is_expanded = config.terms.degree > 1 or config.terms.interactions
+    is_expanded = dataset.width > len(dataset.selection.features)
     rows = dataset.counts["train"]
     if holds_rows and is_expanded and rows * dataset.width > MOST_EXPANDED_CELLS:
         raise InputError(

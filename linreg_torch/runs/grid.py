@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
 from linreg_torch.errors import InputError
 from linreg_torch.runs.config import Config, Override, leaves, load_config
+from linreg_torch.runs.yaml_text import yaml_value
 
 MOST_MEMBERS = 1000
 
@@ -111,10 +110,7 @@ def _axes(argument: Override, fixed: list[Override]) -> dict[str, list[Any]]:
 
 
 def _values(key: str, text: str) -> list[Any]:
-    try:
-        values = YAML(typ="safe", pure=True).load(f"[{text}]")
-    except (YAMLError, ValueError, RecursionError):
-        return []
+    values = yaml_value(f"[{text}]", otherwise=[])
     if not isinstance(values, list):
         return []
     if len(values) == 1 and isinstance(values[0], list):

@@ -1,18 +1,17 @@
 """A saved model's predictions as CSV, with metrics where the rows hold the target."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from linreg_torch.data.frames import as_table
-from linreg_torch.data.numbers import looks_numeric
-from linreg_torch.data.options import ReadOptions
-from linreg_torch.data.table import Table
 from linreg_torch.errors import InputError, counted
 from linreg_torch.metrics import score
+from linreg_torch.reading.numbers import looks_numeric
+from linreg_torch.reading.options import ReadOptions
+from linreg_torch.reading.table import Table
+from linreg_torch.reading.values import read_numbers
 from linreg_torch.runs.config import load_config
 from linreg_torch.runs.display import metrics_table
 from linreg_torch.runs.saved import SavedModel
@@ -34,15 +33,15 @@ def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
         if not equals or name in row:
             raise InputError(f"Cannot use {argument!r}. Give each column once, as name=value.")
         row[name] = value
-    return replace(as_table(row, reading, "the command line"), for_prediction=True)
+    return model.table(row, reading, "the command line")
 
 
 def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tuple[bytes, list[str]]:
     """One row for each row of `table`, in order, and remarks for standard error."""
     prediction, notes = model.predict_with_notes(table)
-    ours, remarks = {"prediction": pl.Series(prediction)}, list(table.notes)
+    ours, remarks = {"prediction": pl.Series(prediction)}, list(dict.fromkeys(table.notes))
     if target := table.find(model.target):
-        y = table.numbers(target)
+        y = read_numbers(table, target, model.precedent.target).array
         ours["residual"] = pl.Series(y - prediction, nan_to_null=True)
         known = ~np.isnan(y)
         if scores := score([(prediction[known], y[known], None)], model.has_intercept):
@@ -55,11 +54,13 @@ def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tupl
     kept = {}
     for name in (table.require(name, "--keep") for name in keep):
         heading = f"input_{name}" if name in ours else _inert(pl.Series([name]))[0]
-        kept[heading] = _inert(table.columns[name].cast(pl.String))
+        kept[heading] = _inert(table.cells(name).text)
     return pl.DataFrame(kept | ours).write_csv().encode(), remarks
 
 
 def _inert(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    formula = cells.str.contains(r"^\s*[=+@-].") & ~looks_numeric(cells.str.strip_chars())
+    formula = cells.str.contains(r"(?s)^\s*[=+@\-\uff1d\uff0b\uff0d\uff20].") & ~looks_numeric(
+        cells.str.strip_chars()
+    )
     return ("'" + cells).zip_with(formula.fill_null(False), cells)

@@ -1,13 +1,13 @@
 """The progress bar, on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from linreg_torch.fitting.history import History
+from linreg_torch.fitting.history import History, OnEpoch
 
 
 @contextmanager
-def progress_bar(epochs: int | str, shown: bool) -> Iterator[Callable[[History], None] | None]:
+def progress_bar(epochs: int | str, shown: bool) -> Iterator[OnEpoch | None]:
     """Yields the function to call after each epoch."""
     if not shown:
         yield None

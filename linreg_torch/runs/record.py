@@ -5,9 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from linreg_torch.data.dataset import Dataset
 from linreg_torch.fitting.board import Board
 from linreg_torch.runs import folder as files
+from linreg_torch.runs.checkpoint import Checkpoint
 from linreg_torch.runs.config import Config
+from linreg_torch.runs.destination import Claim
 from linreg_torch.runs.run import Run
 
 CHARTED_CHOICES = ("solver", "optimizer", "lr", "schedule", "scaling", "batch_size", "epochs")
@@ -15,16 +18,25 @@ CHARTED_COSTS = ("loss", "l1", "l2")
 
 
 @contextmanager
-def open_board(folder: Path | None, logs: list[str], config: Config) -> Iterator[Board | None]:
+def recording(
+    claim: Claim, logs: list[str], config: Config, dataset: Dataset
+) -> Iterator[tuple[Board | None, Checkpoint | None]]:
     """The config comes first, since it marks the folder as a run."""
-    if folder is None:
-        yield None
+    if (folder := claim.work) is None:
+        yield None, None
         return
-    text = config.to_yaml()
+    checkpoint, text = Checkpoint.fresh(folder, config, dataset), config.to_yaml()
+    if claim.is_resumed and not files.unfinished(claim.folder or folder):
+        checkpoint.refuse_finished()
+    if claim.is_resumed:
+        checkpoint.resume()
     files.write_atomically(folder / files.CONFIG, (files.CONFIG_HEADING + text).encode())
-    with Board(folder, logs) as board:
-        board.text("config", text)
-        yield board
+    if not checkpoint.saved and config.train.solver != "exact":
+        checkpoint.save({})  # what it will take to tell whether the data has changed
+    with Board(folder, logs) as checkpoint.board:
+        if not checkpoint.saved:
+            checkpoint.board.text("config", text)
+        yield checkpoint.board, checkpoint
 
 
 def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, Any]) -> None:
@@ -40,6 +52,7 @@ def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, An
         for step, (l1, l2, loss) in enumerate(zip(search.l1, search.l2, search.loss, strict=True)):
             tried = {"loss": loss, "l1": l1 or None, "l2": l2 or None}
             board.scalars(board.kept, step, {f"cross_validation/{k}": v for k, v in tried.items()})
+    board.flush()
     if run.saved:
         files.write_atomically(folder / files.MODEL, run.saved.to_bytes())
     files.write_atomically(folder / files.RESULT, run.to_json().encode())

@@ -95,6 +95,8 @@ class Run:
             "status": self.status,
             "target": self.dataset.target,
             "rows": self.dataset.counts,
+            "columns": self.dataset.selection.decisions,
+            "fingerprint": self.dataset.fingerprint,
             "intercept": self.intercept if self.saved else None,
             "coefficients": self.coefficients if self.saved else None,
             "true_coefficients": self.dataset.truth,

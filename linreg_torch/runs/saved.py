@@ -1,26 +1,24 @@
 """A trained model that takes raw rows, and its file. The file holds no pickle and runs no code."""
 
-import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import safetensors.numpy
 from pydantic import TypeAdapter
-from safetensors import SafetensorError, safe_open
 
 from linreg_torch.data.encoding import Columns, Encoder, take
 from linreg_torch.data.features import Flag
-from linreg_torch.data.frames import as_table
-from linreg_torch.data.options import ReadOptions
 from linreg_torch.data.rows import block_slices
-from linreg_torch.data.table import Table
 from linreg_torch.errors import InputError
-from linreg_torch.runs.folder import MODEL, RESULT, holds
+from linreg_torch.reading.options import Precedent, ReadOptions, Request
+from linreg_torch.reading.reader import read_table
+from linreg_torch.reading.table import Table
+from linreg_torch.runs.folder import MODEL, RESULT, holds, unfinished
+from linreg_torch.runs.sealed import sealed, unsealed
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import BENDS, Net
 from linreg_torch.solvers.optimum import Optimum
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
     from linreg_torch.model import LinearRegression
     from linreg_torch.network import MLP
 
-FORMAT = 3
+FORMAT, FIRST_SEALED_FORMAT = 4, 4
 DEPENDENCY_SLACK = 1e-6  # of the size of the terms in a relation
 
 
@@ -71,7 +69,7 @@ class SavedModel:
     has_intercept: bool
     dependencies: Dependencies
     reading: ReadOptions  # the spellings that were declared for the training file
-    decimal_commas: bool  # whether that file had them
+    precedent: Precedent
 
     @property
     def intercept(self) -> float | None:
@@ -90,13 +88,14 @@ class SavedModel:
         """The float64 torch module, which takes `encode(table)`. A logged target stays logged."""
         return self.predictor.module(self.has_intercept)
 
-    def table(self, given: Any, reading: ReadOptions | None = None) -> Table:
+    def table(
+        self, given: Any, reading: ReadOptions | None = None, source: str = "the table"
+    ) -> Table:
         """Open new rows in the light of how the training file was written."""
         if isinstance(given, Table):
             return given
         wanted = [feature.name for feature in self.encoder.features]
-        table = as_table(given, reading or self.reading, wanted=wanted)
-        return replace(table, for_prediction=True, may_use_commas=self.decimal_commas)
+        return read_table(given, Request(reading or self.reading, wanted, self.precedent), source)
 
     def encode(self, table: Any) -> "Tensor":
         import torch
@@ -144,16 +143,15 @@ class SavedModel:
             "target": self.target,
             "log_target": self.log_target,
             "layers": [layer | {"activation": net.activation} for _ in net.layers[1:]] + [layer],
-            "encoder": asdict(self.encoder),
+            "encoder": TypeAdapter(Encoder).dump_python(self.encoder, exclude_defaults=True),
             "reading": self.reading.model_dump(exclude_defaults=True),
-            "decimal_commas": self.decimal_commas,
+            "precedent": asdict(self.precedent),
         }
         arrays = {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
         arrays |= {} if self.stated is None else {"coefficients": self.stated}
         for depth, (weight, bias) in enumerate(net.layers):
             arrays |= {f"layers.{depth}.weight": weight, f"layers.{depth}.bias": bias}
-        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        return safetensors.numpy.save(contiguous, {"linreg_torch": json.dumps(description)})
+        return sealed(description, arrays)
 
     def __repr__(self) -> str:
         features = [feature.name for feature in self.encoder.features]
@@ -179,22 +177,13 @@ def load(run: str | os.PathLike[str]) -> SavedModel:
             raise InputError(f"{path.parent} is a sweep. Name one of the runs inside it.")
         if (path.parent / RESULT).is_file() and path.name == MODEL:
             raise InputError(f"{path.parent} holds no model: a run that diverges saves none.")
+        if unfinished(path.parent) and path.name == MODEL:
+            raise InputError(f"{path.parent} has not finished. Continue it with --resume.")
         raise InputError(
             f"There is no model at {run}. Name the folder that a finished run printed."
         )
-    try:
-        with safe_open(path, "numpy") as file:
-            description = json.loads(file.metadata()["linreg_torch"])
-            if description["format"] > FORMAT:
-                raise InputError(
-                    f"{path} is in format {description['format']}, and this version reads up to "
-                    f"{FORMAT}. Upgrade linreg_torch."
-                )
-            return _model(description, safetensors.numpy.load_file(path))
-    except InputError:
-        raise
-    except (SafetensorError, KeyError, IndexError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged, or is not a linreg_torch model.") from None
+    with unsealed(path, "model", FORMAT, FIRST_SEALED_FORMAT) as (description, arrays):
+        return _model(description, arrays)
 
 
 def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedModel:
@@ -212,8 +201,14 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedM
         has_intercept=description["layers"][0]["bias"],
         dependencies=Dependencies(*(arrays[f"dependencies.{f}"] for f in Dependencies._fields)),
         reading=ReadOptions.model_validate(description["reading"]),
-        decimal_commas=description["decimal_commas"],
+        precedent=_precedent(description),
     )
+
+
+def _precedent(description: dict[str, Any]) -> Precedent:
+    if description["format"] < 4:
+        return Precedent(decimal="comma" if description["decimal_commas"] else None)
+    return TypeAdapter(Precedent).validate_python(description["precedent"])
 
 
 def _predictor(layers: list[Any], arrays: dict[str, np.ndarray], inputs: int) -> Line | Net:

@@ -7,6 +7,7 @@ from typing import Any
 
 from linreg_torch.errors import InputError
 from linreg_torch.runs import folder as files
+from linreg_torch.runs.destination import Destination
 from linreg_torch.runs.execute import PARTS, Job
 from linreg_torch.runs.grid import Point
 from linreg_torch.runs.ranking import Member, Sweep
@@ -20,7 +21,8 @@ def run_sweep(
     points: list[Point], table: Any, out: Path | bool, overwrite: bool, tell: Callable[[str], None]
 ) -> Sweep:
     names = [point.folder_name(number, len(points)) for number, point in enumerate(points, 1)]
-    files.check_free_for_sweep(out, overwrite, names)
+    destination = Destination(out, overwrite, members=names)
+    destination.check()
     jobs = shared_jobs([point.config for point in points], table)
     for note in dict.fromkeys(note for job in jobs for note in job.dataset.selection.notes):
         tell(note)
@@ -28,9 +30,8 @@ def run_sweep(
     each_member = zip(points, names, contests(jobs, part), _metrics_to_rank_by(jobs), strict=True)
     members = [Member(point, name, group, part, by) for point, name, group, by in each_member]
 
-    files.check_free_for_sweep(out, overwrite, names)  # again, since reading may have taken long
     title = [Path(jobs[0].dataset.name).stem, jobs[0].dataset.target, "sweep"]
-    with files.run_folder(out, title) as (work, folder):
+    with destination.claim(title) as (work, folder, _):
         _write(work, Sweep(folder, members))  # marks the folder as a sweep, however this one ends
         try:
             for i, job in enumerate(jobs):
@@ -53,7 +54,7 @@ def run_sweep(
 
 def _run_member(member: Member, job: Job, work: Path | None, folder: Path | None) -> Member:
     try:
-        run = job.run(work / member.name if work else False)
+        run = job.run(Destination(work / member.name if work else False))
     except InputError as error:  # one corner of a grid may combine settings that clash
         return replace(member, refusal=str(error))
     return replace(member, run=replace(run, folder=folder and folder / member.name))

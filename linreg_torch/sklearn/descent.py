@@ -105,7 +105,7 @@ class DescentRegressor(Regressor):
 
         objective = settled_for(self, problem, model, machine.seed)
         solver = choose_solver("descent", objective, model, train, machine)
-        outcome = solver.run(None, None)
+        outcome = solver.run(None, None, None)
         if (fitted := outcome.model) is None:
             assert_all_finite(rows.gathered().x, input_name="X")
             raise DivergedError(in_python("\n".join(map(str, outcome.findings))), outcome.history)

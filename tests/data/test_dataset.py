@@ -133,8 +133,11 @@ def test_mistakes_are_named(homes, override, message):
 
 
 def test_too_many_terms_are_refused():
-    with pytest.raises(InputError, match="5,999 terms, and the limit is 5,000"):
-        fit({"zip": np.arange(6000), "y": np.ones(6000)}, "data.categorical=zip")
+    table = {"zip": np.arange(6000), "shop": np.arange(6000) // 2, "y": np.ones(6000)}
+    with pytest.raises(InputError, match="6,000 levels, and the limit is 5,000.* data.drop=zip"):
+        fit(table, "data.categorical=zip")
+    with pytest.raises(InputError, match="5,998 terms, and the limit is 5,000"):
+        fit(table | {"zip": np.arange(6000) % 3000}, "data.categorical=zip,shop")
 
 
 def test_synthetic_rows_follow_their_settings():

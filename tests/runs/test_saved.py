@@ -65,18 +65,20 @@ def test_a_loaded_net_predicts_as_it_trained(homes, activation, intercept):
 def test_training_with_decimal_commas_is_remembered(write):
     model = linreg_torch.fit(write("x;y\n1.000,5;1\n2.000,5;2\n"), "y").model
     assert model.predict(write("x;z\n1500,5;0\n")) == pytest.approx([1.5])
-    with pytest.raises(InputError, match="decimals or for thousands"):
-        model.predict(write("x;z\n1.500;0\n"))
+    assert model.predict(write("x;z\n1.500;0\n")) == pytest.approx([1.4995])
+    for other_style in (write("x,z\n1.500,0\n"), {"x": "1.500"}):
+        with pytest.raises(InputError, match="decimals or for thousands"):
+            model.predict(other_style)
 
 
 def test_unusable_files_and_rows_are_explained(homes, write):
     model = linreg_torch.fit(homes, "price", out=False).model
-    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 4})})
+    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 5})})
     foreign = safetensors.numpy.save({"w": np.ones(1)})
     for content, message in [
         (model.to_bytes()[:-9], "is damaged"),
         (foreign, "not a linreg_torch model"),
-        (newer, "format 4.* Upgrade"),
+        (newer, "format 5.* Upgrade"),
     ]:
         with pytest.raises(InputError, match=message):
             linreg_torch.load(write(content, "model.safetensors"))

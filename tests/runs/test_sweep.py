@@ -58,8 +58,8 @@ def test_the_ranking_ignores_training_and_test_rows():
 
 def test_members_with_other_features_or_seeds_share_one_reading_and_one_split(homes, monkeypatch):
     homes["year"] = np.where(np.arange(300) % 10, homes["year"], np.nan)
-    readings, as_table = [], sources.as_table
-    monkeypatch.setattr(sources, "as_table", lambda *a: readings.append(1) or as_table(*a))
+    readings, read_table = [], sources.read_table
+    monkeypatch.setattr(sources, "read_table", lambda *a: readings.append(1) or read_table(*a))
     done = linreg_torch.sweep(EXACT, "data.drop=[],[year]", "seed=1,2", table=homes)
     assert len(readings) == 1 and done.winner.dataset.counts["dropped"] == 30
     first, *rest = (next(m.run.dataset.columns("validation"))[1] for m in done.members)

@@ -1,29 +1,15 @@
 import csv
 import io
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from linreg_torch import InputError
-from linreg_torch.data.files import read_text
-from linreg_torch.data.frames import as_table
-from linreg_torch.data.options import ReadOptions
+from linreg_torch.reading.files import open_file, read_text
 
 CLEAN = "size,town,price\n1200.5,Köln,3\n-80,San José,4.25\n7,Köln,5\n"
 EXPECTED = [[1200.5, -80, 7], ["Köln", "San José", "Köln"], [3, 4.25, 5]]
-
-
-def values(path, **options):
-    table, columns = as_table(path, ReadOptions(**options)), {}
-    for name in table.columns:
-        if table.is_numeric(name):
-            columns[name] = table.numbers(name).tolist()
-        else:
-            codes, levels = table.labels(name, ())
-            columns[name] = [levels[code] if code >= 0 else None for code in codes]
-    return columns
 
 
 @pytest.mark.parametrize(
@@ -47,7 +33,7 @@ def values(path, **options):
         "size,town,price\n1200.5,Köln,3,\n-80,San José,4.25,\n7,Köln,5,\n",
     ],
 )
-def test_every_form_of_a_file_reads_as_its_clean_twin(write, content):
+def test_every_form_of_a_file_reads_as_its_clean_twin(values, write, content):
     assert values(write(content)) == dict(zip(["size", "town", "price"], EXPECTED, strict=True))
 
 
@@ -64,7 +50,7 @@ def test_every_form_of_a_file_reads_as_its_clean_twin(write, content):
         ('"x" "y"\n"1" 5 6\n"2" 8 9\n"3" 1 1\n', ["column_1", "x", "y"]),
     ],
 )
-def test_header_is_told_from_data(write, content, names):
+def test_header_is_told_from_data(values, write, content, names):
     assert list(values(write(content))) == names
 
 
@@ -80,7 +66,9 @@ def test_header_is_told_from_data(write, content, names):
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
     st.sampled_from(["\n", "\r\n"]),
 )
-def test_random_tables_in_random_dialects_read_back_equal(write, rows, separator, quoting, end):
+def test_random_tables_in_random_dialects_read_back_equal(
+    values, write, rows, separator, quoting, end
+):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=end)
     writer.writerows([("x", "kind", "n"), *rows])
@@ -89,11 +77,11 @@ def test_random_tables_in_random_dialects_read_back_equal(write, rows, separator
 
 
 @pytest.mark.parametrize("spelling", ["", "NA", "n/a", "NaN", "?", "null", "None", "-", " #N/A "])
-def test_spellings_of_missing(write, spelling):
-    np.testing.assert_equal(values(write(f"x,y\n1,2\n{spelling},3\n4,5\n"))["x"], [1, np.nan, 4])
+def test_spellings_of_missing(values, write, spelling):
+    assert values(write(f"x,y\n1,2\n{spelling},3\n4,5\n"))["x"] == [1, None, 4]
 
 
-def test_types_come_from_the_whole_column(write):
+def test_types_come_from_the_whole_column(values, write):
     assert values(write("x,y\n" + "1,1\n" * 40_000 + "2.5,1\n"))["x"][-1] == 2.5
 
 
@@ -111,15 +99,15 @@ def test_types_come_from_the_whole_column(write):
         ("x,x\n1,2\n", "more than one column called 'x'"),
         ("x,y\n", "no row under it"),
         ("", "no rows"),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff", "is not text"),
+        (b"\x89PNG\x03\x04\x14\x00\x00\x00\x08\x00\xff", "is not text"),
     ],
 )
-def test_what_cannot_be_read_for_sure_is_refused_with_its_place(write, content, message):
+def test_what_cannot_be_read_for_sure_is_refused_with_its_place(values, write, content, message):
     with pytest.raises(InputError, match=message):
         values(write(content))
 
 
-def test_options_settle_what_is_ambiguous(write):
+def test_options_settle_what_is_ambiguous(values, write):
     assert values(write("x;y\n1,234;1\n"), decimal="comma")["x"] == [1.234]
     assert values(write("x;y\n1,234;1\n"), decimal="point")["x"] == [1234]
     assert values(write("2019,2020\n1,2\n"), header=True) == {"2019": [1], "2020": [2]}
@@ -132,7 +120,7 @@ def test_options_settle_what_is_ambiguous(write):
     "content",
     ["# x y\n1 2\n3 0\n", "# made by hand, today\n# x y\n1 2\n3 0\n", "x,y\n1,$2\n3, $-  \n"],
 )
-def test_numpy_headers_and_accounting_zeros(write, content):
+def test_numpy_headers_and_accounting_zeros(values, write, content):
     assert values(write(content)) == {"x": [1, 3], "y": [2, 0]}
 
 
@@ -144,7 +132,7 @@ def test_numpy_headers_and_accounting_zeros(write, content):
         ("x,y\n1,5,2,3\n2,5,4,1\n3,5,7,2\n", "line 1: found 2 names, but the rows below have 4"),
     ],
 )
-def test_marks_inside_numbers_never_shift_or_shrink_them(write, content, message):
+def test_marks_inside_numbers_never_shift_or_shrink_them(values, write, content, message):
     with pytest.raises(InputError, match=message):
         values(write(content))
 
@@ -155,4 +143,4 @@ def test_marks_inside_numbers_never_shift_or_shrink_them(write, content, message
 )
 def test_short_files_of_symbols_are_never_garbled(write, cells, encoding):
     text = ",".join(cells) + "\n"
-    assert read_text(write(text.encode(encoding))) == text
+    assert read_text(open_file(write(text.encode(encoding)))) == text

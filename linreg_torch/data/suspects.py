@@ -1,0 +1,88 @@
+"""Stop at values that read as numbers, but are likely no measurements: totals, and codes."""
+
+import numpy as np
+
+from linreg_torch.data.encoding import Columns
+from linreg_torch.data.options import DataOptions
+from linreg_torch.errors import InputError
+from linreg_torch.reading.cells import stripped
+from linreg_torch.reading.dates import shown
+from linreg_torch.reading.missing import as_codes
+from linreg_torch.reading.options import list_override
+from linreg_torch.reading.table import Table
+
+TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|average|avg|mean)\b|\btotal:?$"
+FEWEST_ROWS_UNDER_A_BARE_TOTAL = 6
+_NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 11) for part in range(4)]
+_ROUND = [digit * 10.0**zeros for digit in range(1, 10) for zeros in range(2, 7)]
+MISSING_CODES = [*_NINES, *(-code for code in (9, 9.9, 9.99, 32767, 32768, *_NINES, *_ROUND))]
+NO_DATES = np.array(["0001-01-01", "1899-12-30", "1900-01-01", "9999-12-31"], "M8[D]").astype(float)
+
+
+def refuse_labelled_totals(table: Table, target: str, y: np.ndarray) -> None:
+    """A row that says Total or Average, and is that of the others or of its own group."""
+    is_labelled = np.zeros(len(table), bool)
+    for cells in table.columns.values():
+        if cells.is_text and stripped(cells.words).str.contains(TOTAL).any():
+            is_labelled |= cells.spellings.texts.str.contains(TOTAL).to_numpy()[
+                cells.spellings.codes
+            ]
+    rows, plain = np.flatnonzero(is_labelled), np.where(is_labelled, np.nan, y)
+    if not len(rows):
+        return
+    sums, counts = np.nancumsum(plain), np.cumsum(~np.isnan(plain))
+    groups = (np.diff(running[rows], prepend=0) for running in (sums, counts))
+    is_total = np.zeros(len(rows), bool)
+    for total, count in (tuple(groups), (sums[-1], counts[-1])):
+        for figure in (total, total / np.maximum(count, 1)):
+            is_total |= (count > 1) & np.isclose(y[rows], figure, rtol=1e-3)
+    if 2 * is_total.sum() > len(rows) or (rows[-1] == len(y) - 1 and is_total[-1]):
+        _refuse_rows(table, target, rows[is_total])
+
+
+def refuse_bare_total(table: Table, target: str, columns: Columns) -> None:
+    """A last row without a label, in which every number is the sum of those above."""
+    numeric = [c for c in columns.values() if isinstance(c, np.ndarray) and not np.isnan(c[-1])]
+    last = columns[target][-1]
+    if len(table) < FEWEST_ROWS_UNDER_A_BARE_TOTAL or not abs(last) > 0:  # type: ignore[arg-type]
+        return
+    is_whole_row = len(numeric) > 1 or len(table) > 10 * FEWEST_ROWS_UNDER_A_BARE_TOTAL
+    if is_whole_row and all(np.isclose(c[-1], np.nansum(c[:-1]), 1e-6, 0) for c in numeric):
+        _refuse_rows(table, target, np.array([len(table) - 1]))
+
+
+def _refuse_rows(table: Table, target: str, rows: np.ndarray) -> None:
+    *earlier, last = table.request.options.drop_lines + table.lines[rows[:200]].tolist()
+    raise InputError(
+        f"{table.place(rows[0], target)}: this is a total or an average of other rows. Use "
+        f"{list_override('drop_lines', earlier, last)}"
+    )
+
+
+def refuse_missing_codes(
+    table: Table, name: str, values: np.ndarray, options: DataOptions, is_date: bool
+) -> None:
+    """A repeated code such as -999 that lies far outside the column's other values."""
+    codes, show = (NO_DATES, shown) if is_date else (MISSING_CODES, "{:.15g}".format)
+    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if code not in codes or (count := int((coded := values == code).sum())) < 2:
+            continue
+        row = int(coded.argmax())
+        spelled = table.columns[name].at(np.array([row]))[0] if is_date else show(code)
+        if spelled in options.keep_values or code in as_codes(options.keep_values):
+            continue
+        rest = values[~np.isin(values, codes) & ~np.isnan(values)]
+        if len(rest) and _lies_far(code, rest.min(), rest.max(), is_date):
+            raise InputError(
+                f"{table.place(row, name)}: {spelled} occurs {count:,} times, far from the other "
+                f"values ({show(rest.min())} to {show(rest.max())}). If it means missing, use "
+                f"{list_override('na_values', options.na_values, spelled)} and if it is real, use "
+                f"{list_override('keep_values', options.keep_values, spelled)}"
+            )
+
+
+def _lies_far(code: float, low: float, high: float, is_date: bool) -> bool:
+    if code < 0 <= low and not is_date:
+        return True
+    gap = max(low - code, code - high)
+    return high > low and gap > (high - low) / (2 if abs(code) >= 999 else 1)

@@ -1,0 +1,111 @@
+"""Open the files that users name: on disk or piped in, plain or packed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import math
+import sys
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
+
+from linreg_torch.errors import InputError, did_you_mean, listing
+
+STANDARD_INPUT = "-"
+ZIP = b"PK\x03\x04"
+PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+MOST_UNPACKED_BYTES = 4 * 10**9
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: Path | bytes  # a plain file stays on disk, where polars reads it without a copy
+
+    def open(self) -> IO[bytes]:
+        content = self.content
+        return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+
+def open_file(path: Path) -> File:
+    if str(path) == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("A file called - is standard input, but nothing is piped in.")
+        return File("standard input", sys.stdin.buffer.read())
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    if not path.exists():
+        beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise InputError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
+    return File(path.name, path if path.is_file() else path.read_bytes())  # a pipe reads only once
+
+
+def unpacked(file: File) -> File:
+    """What a compressed file holds. Its first bytes tell its kind, whatever it is called."""
+    start = file.read(8)
+    try:
+        with file.open() as stream:
+            for mark, packer in PACKERS.items():
+                if start.startswith(mark):
+                    return _within_limit(file.name, packer.open(stream))
+            if start.startswith(ZIP):
+                return _from_zip(file, zipfile.ZipFile(stream))
+    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as why:
+        raise InputError(f"{file.name} is damaged or cut short: {why}.") from None
+    return file
+
+
+def _from_zip(file: File, archive: zipfile.ZipFile) -> File:
+    _refuse_too_large(file.name, sum(member.file_size for member in archive.infolist()))
+    if WORKBOOK_PARTS & set(archive.namelist()):
+        return file
+    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
+    if len(names) != 1:
+        raise InputError(f"{file.name} holds {listing(names) or 'nothing'}. Unpack the one table.")
+    return _within_limit(file.name, archive.open(names[0]))
+
+
+def _within_limit(name: str, stream: IO[bytes]) -> File:
+    content = io.BytesIO()
+    while part := stream.read(1 << 20):
+        _refuse_too_large(name, content.tell() + content.write(part))
+    return File(name, content.getvalue())
+
+
+def _refuse_too_large(name: str, size: int) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise InputError(
+            f"{name} unpacks to more than the limit of {MOST_UNPACKED_BYTES:,} bytes. Unpack it "
+            "first, or save it as Parquet."
+        )
+
+
+def read_text(file: File, encoding: str = "auto", legacy: str | None = None) -> str:
+    """The text, with every line ending in a bare newline. `legacy` is for what is not Unicode."""
+    if encoding == "auto":
+        # The first that can decode the file wins. The detector's own ranking garbles short files.
+        likely = ["utf_8", "utf_16", iana_name(legacy or "cp1252", strict=False)]
+        readings = from_bytes(file.read(), cp_isolation=likely, threshold=math.inf)
+        text = str(min(readings, key=lambda each: likely.index(each.encoding), default="\0"))
+    else:
+        try:
+            text = file.read().decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{file.name} cannot be read as {encoding!r}: {error}.") from None
+    if "\0" in text[:2] or text.count("\0") > len(text) / 20:
+        raise InputError(
+            f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a "
+            "workbook. Save it as one of those, or name its encoding with data.encoding."
+        )
+    return io.IncrementalNewlineDecoder(None, True).decode(text.removeprefix("\ufeff"), True)

@@ -1,0 +1,80 @@
+"""Read tables whose columns already have types: Parquet, DataFrames, dicts and lists of rows."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.errors import InputError
+from linreg_torch.reading.cells import Cells
+from linreg_torch.reading.files import File
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.table import Table, refuse_too_wide
+
+
+def read_parquet(file: File, request: Request) -> Table:
+    try:
+        with file.open() as stream:
+            refuse_too_wide(file.name, len(pl.read_parquet_schema(stream)))
+        frame = pl.read_parquet(file.content, glob=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{file.name} is damaged or cut short: {error}") from None
+    return read_frame(frame, request, file.name)
+
+
+def read_frame(given: Any, request: Request, source: str) -> Table:
+    if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
+        keys = dict.fromkeys(key for row in given for key in row)
+        given = {key: [row.get(key) for row in given] for key in keys}
+    if isinstance(given, pl.LazyFrame):
+        given = given.collect()
+    if isinstance(given, pl.DataFrame):
+        given = given.to_dict()
+    if not hasattr(given, "items"):
+        raise InputError(
+            f"Columns are matched by name, which a {type(given).__name__} lacks. Pass a DataFrame, "
+            "a dict of columns, a list of dicts or the path of a file."
+        )
+    header, columns = [], []
+    for name, values in given.items():
+        header.append(str(name))
+        columns.append(_cells(str(name), values))
+    if len(lengths := {len(cells.series) for cells in columns}) != 1:
+        raise InputError(f"The columns of {source} must have one length, not {sorted(lengths)}.")
+
+    lines = np.arange(1, lengths.pop() + 1)
+    if request.options.drop_lines:
+        kept = ~np.isin(lines, request.options.drop_lines)
+        columns, lines = [cells.take(kept) for cells in columns], lines[kept]
+    table = Table(source, lines, request)
+    table.add_columns(header, columns)
+    return table
+
+
+def _cells(name: str, values: Any) -> Cells:
+    """Dates and booleans become text, and are then read as a file's would be."""
+    series = values if isinstance(values, pl.Series) else _series(name, values)
+    if series.dtype == pl.Duration:
+        series = series.dt.total_microseconds() / 86_400e6
+    if series.dtype == pl.Datetime and (series.dt.truncate("1d") == series).all():
+        series = series.dt.date()
+    if not series.dtype.is_numeric() and not series.dtype.is_nested():
+        with suppress(pl.exceptions.PolarsError):  # such as bytes, which do no harm if unused
+            series = series.cast(pl.String)
+    is_category = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
+    return Cells(series, is_category=is_category)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    array = np.atleast_1d(values.numpy(force=True) if hasattr(values, "is_cuda") else values)
+    if array.ndim > 1:
+        raise InputError(f"Column {name!r} has shape {array.shape}. It must be a flat list.")
+    if array.dtype.kind in "iufb":
+        return pl.Series(array)
+    if array.dtype.kind in "mM":
+        return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
+    absent = values.isna() if hasattr(values, "isna") else [v is None for v in array]
+    cells = [None if gone else str(v) for v, gone in zip(array, absent, strict=True)]
+    return pl.Series(cells, dtype=pl.String)

@@ -1,0 +1,126 @@
+"""Find where a table starts among the first records of a file or sheet, and whether with names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from linreg_torch.errors import InputError
+from linreg_torch.reading.numbers import kind_of_cell
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.table import name_key
+
+SAMPLE_RECORDS = 100
+
+Record = tuple[int, list[str]]  # the line on which it starts, and its cells
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    width: int
+    first_line: int  # of the data
+    skipped_lines: int  # titles and the like, above the table
+    rows: list[list[str]]  # the first few
+
+    @property
+    def needed(self) -> int:
+        """The cells that a row must have. Past the last name, it may end early."""
+        names = self.header or ["?"] * self.width
+        return max(i for i, name in enumerate(names, 1) if name.strip())
+
+
+def is_empty(cells: list[str]) -> bool:
+    return not any(cell.strip() for cell in cells)
+
+
+def is_phrase(cells: list[str]) -> bool:
+    """A title or a footnote, which a spreadsheet may have padded with separators."""
+    return [kind_of_cell(cell) for cell in cells if cell.strip()] == ["word"]
+
+
+def usual_width(sample: list[Record]) -> int:
+    widths = Counter(len(cells) for _, cells in sample)
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def find_layout(sample: list[Record], request: Request, separator: str = "") -> Layout:
+    """`sample` holds no empty record."""
+    if not sample:
+        raise InputError("there are no rows.")
+    named = named_record(sample, request)
+    width = usual_width(sample[named or 0 :])
+    if separator.startswith(" "):  # NumPy writes its header as a comment
+        sample = [(n, c[1:] if c[0] == "#" and len(c) == width + 1 else c) for n, c in sample]
+    start = _first_record(sample, separator, request) if named is None else named
+    (line, first), rows = sample[start], [cells for _, cells in sample[start + 1 :]]
+    has_header = request.options.header
+    if has_header == "auto":
+        has_header = _has_all(first, request.wanted) or _holds_names(sample[start:])
+    if not has_header:
+        return Layout(None, width, line, start, [first, *rows])
+    width = max(width, len(first))
+    below = line + 1 + sum(cell.count("\n") for cell in first if separator)
+    return Layout(first + [""] * (width - len(first)), width, below, start, rows)
+
+
+def named_record(sample: list[Record], request: Request) -> int | None:
+    """The place of the fullest record that has all the wanted names and suits the rows below."""
+    if request.options.header is False:
+        return None
+    filled = {
+        place: sum(bool(cell.strip()) for cell in cells)
+        for place, (_, cells) in enumerate(sample[:-1])
+        if _has_all(cells, request.wanted)
+        and len(cells) == usual_width(sample[place + 1 :])
+        and (not place or _holds_names(sample[place:]))
+    }
+    return max(filled, key=filled.__getitem__, default=None)
+
+
+def _has_all(cells: list[str], wanted: Sequence[str]) -> bool:
+    return bool(wanted) and {*map(name_key, wanted)} <= {*map(name_key, cells)}
+
+
+def _first_record(sample: list[Record], separator: str, request: Request) -> int:
+    """The place in `sample` of the table's first record, below any titles."""
+    width = usual_width(sample)
+    body = [cells for _, cells in sample if len(cells) == width]
+    filled = max(max(i for i, cell in enumerate(cells, 1) if cell.strip()) for cells in body)
+    start = next(i for i, (_, cells) in enumerate(sample) if not _is_title(cells, filled, body))
+    if not start or request.options.header is False or _holds_names(sample[start:]):
+        return start
+    line, above = sample[start - 1]
+    if len(above) < 2 or {*map(kind_of_cell, above)} != {"word"} or above[0].startswith("#"):
+        return start
+    if len(above) == width - 1 and separator.isspace():  # R gives its row names no heading
+        above.insert(0, "")
+        return start - 1
+    raise InputError(
+        f"line {line}: found {len(above)} names, but the rows below have {width} cells separated "
+        f"by {separator!r}. Look for that mark inside numbers. If this line is only a title, use "
+        f"{request.dropping(line)}"
+    )
+
+
+def _is_title(cells: list[str], filled: int, body: list[list[str]]) -> bool:
+    if len(cells) < filled or (cells[0].split()[:1] == ["#"] and cells not in body):
+        return True
+    return is_phrase(cells) and not cells[filled - 1].strip() and cells is not body[-1]
+
+
+def _holds_names(sample: list[Record]) -> bool:
+    """Whether the first record has a word above a column of numbers, or there are no numbers."""
+    first, below = sample[0][1], [cells for _, cells in sample[1:]]
+    stripped = [cell.strip() for cell in first]
+    if below and len(first) > 1 and stripped[-1] == str(len(first) - 1 - (not stripped[0])):
+        labels = stripped[not stripped[0] :]  # pandas numbers the columns that have no name
+        if len(labels) > 2 and labels == [str(i) for i in range(len(labels))]:
+            return True
+    kinds = [kind_of_cell(cell) for cell in first]
+    if "number" not in kinds:
+        return True
+    for column in (i for i, kind in enumerate(kinds) if kind == "word"):
+        beneath = Counter(kind_of_cell(cells[column]) for cells in below if column < len(cells))
+        if beneath["number"] > beneath["word"]:
+            return True
+    return False

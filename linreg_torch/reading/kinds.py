@@ -1,0 +1,100 @@
+"""Whether a column holds numbers, dates or text. All of its cells have a say."""
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.reading.cells import Cells, stripped
+from linreg_torch.reading.dates import find_dates, may_be_dates
+from linreg_torch.reading.missing import is_missing
+from linreg_torch.reading.numbers import SOMETIMES_MISSING, looks_numeric, without_units
+from linreg_torch.reading.table import Table
+
+NUMBER, DATE, TEXT = "number", "date", "category"
+MANY_LEVELS = 20
+COMPACT_DATES = (19000101, 20991231)
+TRIAL_SPELLINGS = 200  # spread over the column; the slower tests must pass on these first
+
+
+def kind_of(table: Table, name: str) -> str:
+    if name not in table.kinds:
+        table.kinds[name] = _kind(table, table.cells(name))
+    return table.kinds[name]
+
+
+def is_plain(table: Table, cells: Cells) -> bool:
+    """Whether every cell is missing, or a number as it stands."""
+    if cells.plain is None or not cells.is_text:
+        return cells.plain is not None
+    return bool(is_missing(table, stripped(cells.words)).all())
+
+
+def is_name_like(sizes: np.ndarray, rows_per_level: int = 5) -> bool:
+    """Of a category whose levels have `sizes` rows."""
+    is_sparse = len(sizes) > MANY_LEVELS and sizes.sum() < rows_per_level * len(sizes)
+    return bool(is_sparse or 2 * (sizes == 1).sum() > sizes.sum() > 2)
+
+
+def spellings_of_missing_numbers(table: Table) -> list[str]:
+    """Words such as NA that stand for a missing number here, and so for missing text too."""
+    used = set[str]()
+    for name, cells in table.columns.items():
+        if cells.is_text and name not in table.repeated:
+            words = stripped(cells.words).str.to_lowercase()
+            found = words.filter(words.is_in(SOMETIMES_MISSING))
+            has_values = cells.plain is not None or not is_missing(table, words).all()
+            if len(found) and has_values and kind_of(table, name) == NUMBER:
+                used.update(found)
+    return sorted(used)
+
+
+def date_pattern(table: Table) -> str | None:
+    given = table.request.options.date_format
+    return given if "%" in given else None
+
+
+def _kind(table: Table, cells: Cells) -> str:
+    if cells.is_category:
+        return TEXT
+    if cells.plain is not None and is_plain(table, cells):
+        return DATE if _are_compact_dates(cells.plain) else NUMBER
+    texts, counts, _ = cells.spellings
+    present = ~is_missing(table, texts)
+    texts, counts = texts.filter(present), counts[present.to_numpy()]
+
+    def prevails(chosen: np.ndarray) -> bool:
+        """In most cells, or in most spellings where one word fills many cells."""
+        return 2 * counts[chosen].sum() > counts.sum() or chosen.sum() > 2 * (~chosen).sum()
+
+    if texts.is_empty():
+        return NUMBER
+    trial, pattern = texts.gather_every(len(texts) // TRIAL_SPELLINGS + 1), date_pattern(table)
+    could_be_dates = (pattern or may_be_dates(trial).any()) and not looks_numeric(trial).all()
+    if could_be_dates and find_dates(trial, pattern).is_date.any():
+        table.dates[cells] = find_dates(cells.spellings.texts, pattern)
+        if prevails(table.dates[cells].is_date[present.to_numpy()]):
+            return DATE
+    if prevails(looks_numeric(texts).to_numpy()):
+        return NUMBER
+    # A few sizes such as "3 Series" serve well as levels. Many are measurements.
+    is_varied = len(texts) > MANY_LEVELS or is_name_like(counts)
+    return NUMBER if is_varied and _share_a_unit(trial) else TEXT
+
+
+def _share_a_unit(texts: pl.Series) -> bool:
+    bare, units = without_units(texts)
+    is_numeric = looks_numeric(bare)
+    usual = units.filter(is_numeric & (units != "")).mode().min()
+    is_alike = is_numeric & ((units == usual) | (units == "")) if usual else is_numeric
+    return 3 * is_alike.sum() > 2 * len(texts)
+
+
+def _are_compact_dates(values: pl.Series) -> bool:
+    """Such as 20240131. By chance, one number in thirty of that size is a date."""
+    low, high = COMPACT_DATES
+    if not all(low <= value <= high for value in values.head(3).drop_nulls().drop_nans()):
+        return False
+    distinct = values.drop_nulls().drop_nans().unique()
+    if len(distinct) < 3 or not (distinct.is_between(low, high) & (distinct % 1 == 0)).all():
+        return False
+    days = find_dates(distinct.cast(pl.Int64).cast(pl.String)).days("ymd")
+    return not np.isnan(days).any()

@@ -1,0 +1,23 @@
+"""Which cells of a table stand for no value."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.reading.numbers import ALWAYS_MISSING, SOMETIMES_MISSING
+from linreg_torch.reading.table import Table
+
+
+def is_missing(
+    table: Table, texts: pl.Series, also: Collection[str] = SOMETIMES_MISSING
+) -> pl.Series:
+    """Of stripped texts. Words such as NA count unless `also` says otherwise."""
+    declared = (spelling.strip().lower() for spelling in table.request.options.na_values)
+    return texts.str.to_lowercase().is_in([*ALWAYS_MISSING, *also, *declared])
+
+
+def as_codes(spellings: list[str]) -> np.ndarray:
+    """Those that are numbers. -200 also stands for -200.0 and -200,0."""
+    texts = pl.Series(spellings, dtype=pl.String).str.strip_chars().str.replace(",", ".")
+    return texts.cast(pl.Float64, strict=False).drop_nulls().to_numpy()

@@ -1,0 +1,80 @@
+"""What a reader is told: the user's settings, and how the training file was written."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from linreg_torch.errors import shell_word
+from linreg_torch.settings import AnyCase, Auto, Counts, Flag, Settings, Text, Texts, setting
+
+
+def _separator(value: Any) -> Any:
+    words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+    return words.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _date_format(value: Any) -> Any:
+    """`DD/MM/YYYY` and `day-first` both mean `dmy`."""
+    if not isinstance(value, str) or "%" in value:
+        return value
+    letters = re.sub(r"[\W_]", "", value.lower())
+    words = {"dayfirst": "dmy", "monthfirst": "mdy", "yearfirst": "ymd"}
+    order = words.get(letters) or re.sub(r"(.)\1+", r"\1", letters)
+    return order if order in (*words.values(), "auto") else value
+
+
+class ReadOptions(Settings):
+    na_values: Texts = setting([], "a list of spellings")
+    separator: Annotated[str, Field(pattern=r"^(auto|[\t !#-~])$"), BeforeValidator(_separator)] = (
+        setting("auto", "one character, tab, space or auto")
+    )
+    decimal: Annotated[Literal["auto", "point", "comma"], AnyCase] = "auto"
+    encoding: str = setting("auto", "the name of an encoding, or auto")
+    header: Flag | Auto = setting("auto", "true, false or auto")
+    sheet: Text = setting("auto", "a sheet's name, its number from 1, or auto")
+    date_format: Annotated[
+        str, Field(pattern=r"^(auto|dmy|mdy|ymd)$|%[Yy]"), BeforeValidator(_date_format)
+    ] = setting("auto", "dmy, mdy, ymd, a pattern with a year such as '%d/%m/%Y', or auto")
+    drop_lines: Counts = setting([], "a list of line numbers")
+
+
+@dataclass(frozen=True)
+class Form:
+    """How the values of one column were written."""
+
+    unit: str = ""  # such as %, $ or kg
+    is_date: bool = False
+    order: str | None = None  # of day, month and year, in dates such as 01/02/2024
+    first_year: int | None = None  # of the hundred that two-digit years stand for
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """How the training file was written. It settles what a file of new rows leaves open."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None  # if it was declared
+    unnamed_widths: list[int] = field(default_factory=list)  # at which column_N means the same
+    target: Form | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    options: ReadOptions = field(default_factory=ReadOptions)
+    wanted: Sequence[str] = ()  # columns that must be there, which point to the header and sheet
+    precedent: Precedent | None = None  # given if the rows are to be predicted
+
+    def dropping(self, line: int) -> str:
+        return list_override("drop_lines", self.options.drop_lines, line)
+
+
+def list_override(key: str, present: Sequence[object], more: object) -> str:
+    """The override that adds `more` to a list under `data:`, ready to paste."""
+    items = [str(item) for item in (*present, more)]
+    is_plain = not any(re.search(r"""[,\[\]'"]|^null$""", item) for item in items)
+    return shell_word(f"data.{key}={','.join(items) if is_plain else json.dumps(items)}")

@@ -1,0 +1,71 @@
+"""Split text into records of cells, and find the separator that does it most evenly."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from linreg_torch.errors import InputError
+from linreg_torch.reading.header import SAMPLE_RECORDS, Record, is_empty, named_record, usual_width
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.table import name_key
+
+GAP = "  "  # two spaces or more, between aligned cells that hold single ones
+SEPARATORS = ["\t", ";", "|", ",", " ", GAP]  # the first wins a tie: the later turn up in cells
+NO_SEPARATOR = "\x1f"  # for a file of one column
+FEWEST_SAMPLE_RECORDS, MOST_SAMPLE_CELLS = 10, 20_000
+
+
+def records(text: str, separator: str, request: Request, first_line: int = 1) -> Iterator[Record]:
+    """Quoted cells may span lines."""
+    lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    if separator == " ":  # aligned columns, padded with any run of blanks
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    if separator == GAP:
+        lines, separator = (re.sub(r"\s\s+", "\t", line.strip()) + "\n" for line in lines), "\t"
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line, dropped = first_line, set(request.options.drop_lines)
+    try:
+        for cells in reader:
+            if line not in dropped:
+                yield line, cells
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"line {line}: {error}. Look there for a quote left open.") from None
+
+
+def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
+    """The separator, and the first records that are not empty."""
+    declared = re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE)
+    wanted, first = request.wanted, text[: text.find("\n")]
+
+    def sample(separator: str) -> list[Record]:
+        filled = (record for record in records(text, separator, request) if not is_empty(record[1]))
+        taken = list(islice(filled, bool(declared), FEWEST_SAMPLE_RECORDS))
+        width = len(taken[-1][1]) if taken else 1
+        return taken + list(islice(filled, min(SAMPLE_RECORDS, MOST_SAMPLE_CELLS // width)))
+
+    if request.options.separator != "auto":
+        separator = request.options.separator
+    elif declared:
+        separator = declared[1]
+    elif request.precedent and [*map(name_key, wanted)] == [name_key(first.strip('"'))]:
+        separator = NO_SEPARATOR
+    else:
+        known = request.precedent.separator if request.precedent else None
+        best, separator = 0.499, ","  # one column, or ragged
+        for candidate in [*SEPARATORS, *filter(None, [known])]:
+            with suppress(InputError):  # a wide row is one overlong cell to the wrong separator
+                if best < 1 and (share := _regularity(sample(candidate), request)) > best:
+                    best, separator = share, candidate
+    return separator, sample(separator)
+
+
+def _regularity(sample: list[Record], request: Request) -> float:
+    """The share of records that have the usual width. 0 if nothing is separated."""
+    if any(len(cells) > 1 for _, cells in sample):
+        sample = sample[named_record(sample, request) or 0 :]
+    if not sample or (width := usual_width(sample)) == 1:
+        return 0
+    return sum(len(cells) == width for _, cells in sample) / len(sample)

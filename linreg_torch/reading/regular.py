@@ -1,0 +1,116 @@
+"""Read a well-formed delimited file at polars' own speed, and prove that nothing has shifted."""
+
+import re
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linreg_torch.reading.cells import Cells
+from linreg_torch.reading.header import Layout
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.records import NO_SEPARATOR
+
+_PLAIN_NUMBER = re.compile(r" *([+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?|NaN|nan)?")
+
+
+class Body(NamedTuple):
+    columns: list[Cells]
+    lines: np.ndarray
+    remarks: int = 0  # lines of prose that were passed over
+
+
+def read_regular(
+    content: Path | bytes, separator: str, layout: Layout, request: Request, may_parse: bool
+) -> Body | None:
+    """None unless `content` is UTF-8, and each of its records is one full row or an empty line."""
+    if separator.startswith(" "):
+        return None
+    read = partial(_read, content, layout.first_line, separator=separator)
+    as_text = cache(partial(read, [pl.String] * layout.width))
+    frame = None
+    if may_parse and pl.Float64 in (types := _likely_types(layout)):
+        with suppress(pl.exceptions.PolarsError):  # a later cell is no plain number
+            frame = read(types)
+    try:
+        frame = _without_empty_end(as_text() if frame is None else frame)
+    except pl.exceptions.PolarsError:
+        return None
+
+    def written(name: str) -> pl.Series:
+        return as_text()[name].head(len(frame))
+
+    columns = [Cells(c, None if c.dtype == pl.String else partial(written, c.name)) for c in frame]
+    lines = _lines(columns, separator, layout)
+    if lines is None:
+        return None
+    # polars pads a short row with nulls, which would shift its cells unseen.
+    last = frame[:, layout.needed - 1]
+    if not last.has_nulls():
+        return Body(columns, lines)
+    suspects = last.is_null().to_numpy() & ~np.isin(lines, request.options.drop_lines)
+    by_line = {"separator": NO_SEPARATOR, "quote_char": None, "truncate_ragged_lines": True}
+    texts = _read(content, layout.first_line, [pl.String], **by_line).to_series()
+    texts = texts.gather(lines[suspects] - layout.first_line).fill_null("")
+    is_blank = (texts.str.strip_chars() == "").to_numpy() & (layout.width > 1)
+    widths = texts.str.replace_all('"[^"]*("|$)', "").str.count_matches(separator, literal=True) + 1
+    if ((widths < layout.needed).to_numpy() & ~is_blank).any():
+        return None
+    if not is_blank.any():
+        return Body(columns, lines)
+    kept = ~np.isin(lines, lines[suspects][is_blank])
+    return Body([cells.take(kept) for cells in columns], lines[kept])
+
+
+def _read(content: Path | bytes, first_line: int, types: list[Any], **how: Any) -> pl.DataFrame:
+    """Left to itself, polars would guess types from the first rows and round what follows."""
+    schema = {str(i): kind for i, kind in enumerate(types)}
+    return pl.read_csv(
+        content, has_header=False, skip_lines=first_line - 1, schema=schema, glob=False, **how
+    )
+
+
+def _likely_types(layout: Layout) -> list[Any]:
+    rows = [row for row in layout.rows if len(row) == layout.width]
+    return [
+        pl.Float64 if any(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells)) else pl.String
+        for cells in zip(*rows, strict=True)
+    ]
+
+
+def _without_empty_end(frame: pl.DataFrame) -> pl.DataFrame:
+    if frame.is_empty() or any(cell is not None for cell in frame.row(-1)):
+        return frame
+    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
+    return frame.head(filled[-1] + 1 if len(filled) else 0)
+
+
+def _lines(columns: list[Cells], separator: str, layout: Layout) -> np.ndarray | None:
+    """The line of each row. None if a quote or a line end may have been taken wrongly."""
+    lines = np.arange(layout.first_line, layout.first_line + len(columns[0].series))
+    for cells in columns:
+        if not (cells.is_text and cells.words.str.contains_any(['"', "\r", "\n"]).any()):
+            continue
+        if cells.words.str.contains(r'^ +"|\r([^\n]|$)').any():
+            return None
+        broken = cells.words.filter(cells.words.str.contains("\n", literal=True))
+        if any(has_swallowed_rows(cell, separator, layout.width) for cell in broken):
+            return None
+        if len(broken):
+            breaks = cells.series.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
+            lines[1:] += np.cumsum(breaks[:-1], dtype=lines.dtype)
+    return lines
+
+
+def has_swallowed_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a quoted cell holds what looks like whole rows, rather than prose with breaks."""
+    later = cell.split("\n")[1:]
+    if not later or width == 1:
+        return False
+    marks = len(re.findall(re.escape(separator) + r"(?! [^\W\d])", cell))
+    return marks >= (width - 1) * len(later) or any(
+        line.count(separator) == width - 1 and separator + " " not in line for line in later
+    )

@@ -1,0 +1,114 @@
+"""A table as it was given: named columns of cells, and where each row stands in the source."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from linreg_torch.errors import InputError, did_you_mean, listing
+from linreg_torch.reading.cells import Cells
+from linreg_torch.reading.dates import Dates
+from linreg_torch.reading.options import Request
+
+MOST_COLUMNS = 50_000
+_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
+_NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__)?")  # as pandas spells it, too
+
+
+def tidy_name(name: str) -> str:
+    return " ".join(_INVISIBLE.sub("", name).split())
+
+
+def name_key(name: str) -> str:
+    """Names and levels match regardless of letter case, stray spaces and Unicode form."""
+    return tidy_name(unicodedata.normalize("NFKC", name)).casefold()
+
+
+def refuse_too_wide(source: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+@dataclass(eq=False)
+class Table:
+    source: str
+    lines: np.ndarray  # where each row stands in the source
+    request: Request
+    separator: str | None = None  # None unless the source is a text file
+    has_header: bool = True
+    columns: dict[str, Cells] = field(default_factory=dict)
+    unnamed: set[str] = field(default_factory=set)  # columns whose header cell was blank
+    repeated: set[str] = field(default_factory=set)  # names that head different columns
+    sampled_marks: set[str] = field(default_factory=set)  # decimal marks proved before parsing
+    notes: list[str] = field(default_factory=list)
+    # What has been worked out so far. A column is typed only when it is used.
+    marks: set[str] | None = None
+    kinds: dict[str, str] = field(default_factory=dict)
+    dates: dict[Cells, Dates] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def add_columns(self, header: Sequence[str], columns: Sequence[Cells]) -> None:
+        refuse_too_wide(self.source, len(columns))
+        for number, (given, cells) in enumerate(zip(header, columns, strict=True), 1):
+            name = tidy_name(given)
+            if _NO_NAME.fullmatch(name):
+                name = f"column_{number}"
+                if self.has_header and not _holds_anything(cells):
+                    continue
+                if self.has_header:
+                    self.unnamed.add(name)
+            first = self.columns.setdefault(name, cells)
+            if first is not cells and not first.series.equals(cells.series):
+                self.repeated.add(name)
+
+    def place(self, row: int, name: str) -> str:
+        unit = "line" if self.separator else "row"
+        return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
+
+    def row(self, row: int) -> list[str]:
+        return [cells.at(np.array([row]))[0] for cells in self.columns.values()]
+
+    def find(self, name: str) -> str | None:
+        matches = [name] if name in self.columns else self._by_key.get(name_key(name), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, name: str, role: str) -> str:
+        if (found := self.find(name)) is not None:
+            return found
+        hint = "" if self.has_header else " If its first line holds names, use data.header=true."
+        if whole := [column for column in self.columns if column.startswith(f"{name},")]:
+            hint += f" A name with a comma needs a YAML list: {json.dumps(whole[:1])}"
+        names = listing([repr(column[:80]) for column in self.columns], 20)
+        raise InputError(
+            f"{self.source} has no column {name!r} ({role}).{did_you_mean(name, self.columns)} "
+            f"Its columns are {names}.{hint}"
+        )
+
+    def cells(self, name: str) -> Cells:
+        """A column that is to be used. Whatever is wrong with the others does no harm."""
+        cells = self.columns[name]
+        if name in self.repeated:
+            raise InputError(f"{self.source} has more than one column called {name!r}. Rename one.")
+        if not cells.is_usable:
+            raise InputError(
+                f"{self.source}, column {name!r} holds {cells.series.dtype}. Cells must be "
+                "numbers, dates or text."
+            )
+        return cells
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
+        for name in self.columns:
+            by_key.setdefault(name_key(name), []).append(name)
+        return by_key
+
+
+def _holds_anything(cells: Cells) -> bool:
+    return bool((cells.spellings.texts != "").any() if cells.is_text else cells.series.count())

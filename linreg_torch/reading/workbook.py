@@ -1,0 +1,116 @@
+"""Read one sheet of an Excel or OpenDocument workbook into a table."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from linreg_torch.errors import InputError, did_you_mean, listing, shell_word
+from linreg_torch.reading.cells import Cells
+from linreg_torch.reading.files import File
+from linreg_torch.reading.grid import make_table
+from linreg_torch.reading.header import SAMPLE_RECORDS, Record, find_layout, is_empty, named_record
+from linreg_torch.reading.numbers import kind_of_cell
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.table import Table, name_key
+
+# As text, fastexcel rounds a number to nine decimals and spells it like this.
+_STORED_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]{0,8}[1-9])?$"
+_NO_DATE_OR_TIME = r"^1899-12-3[01] ([0-9:.]+)$|^([0-9-]{10}) 00:00:00$"
+
+
+class _Sheet(NamedTuple):
+    name: str
+    is_visible: bool
+    text: pl.DataFrame  # its row i is the sheet's row i + 1
+    sample: list[Record]
+
+
+def read_workbook(file: File, request: Request) -> Table:
+    try:
+        book = fastexcel.read_excel(file.read())
+        names = book.sheet_names
+        asked = request.options.sheet != "auto"
+        wanted = [_named(file.name, names, request.options.sheet)] if asked else names
+        sheets = [sheet for name in wanted if (sheet := _look_at(book, name, request)).sample]
+        sheet = _choose(file.name, sheets, request)
+        numbers = _load(book, sheet.name, "float").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise InputError(
+            f"{file.name} cannot be read as a workbook. It may be damaged, or locked by a "
+            f"password: {str(error).splitlines()[0]}"
+        ) from None
+    layout = find_layout(sheet.sample, request)
+    below = slice(layout.first_line - 1, None)
+    columns = [_cells(*both) for both in zip(sheet.text[below], numbers[below], strict=True)]
+    lines = np.arange(len(sheet.text))[below] + 1
+    table = make_table(file.name, layout, columns, lines, request)
+    if len(sheets) > 1:
+        table.notes.insert(0, f"Read the sheet {sheet.name!r}.")
+    return table
+
+
+def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+
+def _look_at(book: fastexcel.ExcelReader, name: str, request: Request) -> _Sheet:
+    sheet, sample = _load(book, name, "string"), []
+    text = sheet.to_polars()
+    for line, row in enumerate(text.iter_rows(buffer_size=SAMPLE_RECORDS), 1):
+        cells = [cell or "" for cell in row]
+        if not (is_empty(cells) or line in request.options.drop_lines):
+            sample.append((line, cells))
+        if len(sample) == SAMPLE_RECORDS:
+            break
+    return _Sheet(name, sheet.visible == "visible", text, sample)
+
+
+def _named(source: str, names: list[str], given: str) -> str:
+    known = {str(number): name for number, name in enumerate(names, 1)}
+    known |= {name_key(name): name for name in names}
+    if name_key(given) not in known:
+        raise InputError(
+            f"{source} has no sheet {given!r}.{did_you_mean(given, names)} Its sheets are "
+            f"{listing([repr(name) for name in names], 20)}."
+        )
+    return known[name_key(given)]
+
+
+def _choose(source: str, sheets: list[_Sheet], request: Request) -> _Sheet:
+    """Notes and cover pages are passed over, but two sheets that could both be meant are not."""
+    signs: list[Callable[[_Sheet], bool]] = [
+        lambda sheet: sheet.is_visible,
+        lambda sheet: named_record(sheet.sample, request) is not None,
+        lambda sheet: any("number" in map(kind_of_cell, cells) for _, cells in sheet.sample),
+    ]
+    for has_sign in signs:
+        sheets = list(filter(has_sign, sheets)) or sheets
+    if not sheets:
+        raise InputError(f"{source} has no rows.")
+    if len(sheets) > 1:
+        raise InputError(
+            f"{source} has tables in the sheets {listing([repr(s.name) for s in sheets], 20)}. "
+            f"Choose one, as in {shell_word(f'data.sheet={sheets[0].name}')}"
+        )
+    return sheets[0]
+
+
+def _cells(text: pl.Series, numbers: pl.Series) -> Cells:
+    is_stored = (text.str.contains(_STORED_NUMBER) & numbers.is_not_null()).fill_null(False)
+    written = partial(_written, text, numbers, is_stored)
+    if is_stored.sum() == text.count():
+        return Cells(numbers, written)
+    # Among text, a stored 1.234 gets a digit more, lest its point be taken for a thousands mark.
+    mixed = written().str.replace(_NO_DATE_OR_TIME, "$1$2")
+    if mixed.str.contains("[0-9],[0-9]").any():
+        mixed = mixed.str.replace(r"(\.[0-9]{3})$", "${1}0").zip_with(is_stored, mixed)
+    return Cells(mixed)
+
+
+def _written(text: pl.Series, numbers: pl.Series, is_stored: pl.Series) -> pl.Series:
+    is_rounded = is_stored & (text.cast(pl.Float64, strict=False) != numbers)
+    return numbers.cast(pl.String).zip_with(is_rounded.fill_null(False), text)

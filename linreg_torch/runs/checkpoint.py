@@ -1,0 +1,126 @@
+"""A run's checkpoint: written as it trains, and checked before it is allowed to go on."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from linreg_torch.data.dataset import Dataset
+from linreg_torch.errors import AlreadyFinished, InputError, listing
+from linreg_torch.fitting.board import Board, rewind
+from linreg_torch.runs import folder as files
+from linreg_torch.runs.config import Config, leaves
+from linreg_torch.runs.sealed import Arrays, sealed, unsealed
+from linreg_torch.runs.yaml_text import read_yaml
+
+FORMAT = 1
+SECONDS_APART = 1.0
+TRAINING_PER_WRITING = 50  # so that a large net on a slow disk loses 2% of its time at most
+AFRESH = "Undo the change, or start again with --overwrite."
+
+
+@dataclass
+class Checkpoint:
+    """When one is written is a matter of timing, but what training does next is not."""
+
+    path: Path
+    identity: dict[str, Any]
+    saved: Arrays = field(default_factory=dict)
+    board: Board | None = None
+    due_at: float = 0.0
+
+    @classmethod
+    def fresh(cls, folder: Path, config: Config, dataset: Dataset) -> "Checkpoint":
+        identity = {
+            "config": _settings(config.model_dump()),
+            "data": dataset.fingerprint,
+            "gradient_fn": _gradient_digest(config),
+        }
+        return cls(folder / files.CHECKPOINT, identity)
+
+    def resume(self) -> None:
+        """Take up what the folder holds, and cut its logs back to that moment."""
+        folder, logs = self.path.parent, dict[str, int]()
+        if self.path.is_file():
+            with unsealed(self.path, "checkpoint", FORMAT) as (description, self.saved):
+                logs = description["logs"]
+                self._refuse_changes(description)
+        else:
+            self._refuse_changes(_identity_on_file(folder))
+        rewind([folder / name for name in files.LOG_FOLDERS], logs)
+
+    def refuse_finished(self) -> None:
+        self._refuse_changes(_identity_on_file(self.path.parent))
+        raise AlreadyFinished(self.path.parent)
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self.due_at
+
+    def save(self, state: Arrays) -> None:
+        start = time.monotonic()
+        logs = self.board.lengths() if self.board and state else {}
+        description = {"format": FORMAT, **self.identity, "logs": logs}
+        files.write_atomically(self.path, sealed(description, state))
+        now = time.monotonic()
+        self.due_at = now + max(SECONDS_APART, TRAINING_PER_WRITING * (now - start))
+
+    def _refuse_changes(self, before: dict[str, Any]) -> None:
+        now, lead = self.identity, f"{self.path.parent} cannot be resumed"
+        if changes := _changes(before["config"], now["config"]):
+            raise InputError(f"{lead}: the config has changed. {listing(changes, 4)}. {AFRESH}")
+        for key, what in (("data", "its data"), ("gradient_fn", "the file of train.gradient_fn")):
+            if before.get(key, now[key]) != now[key]:
+                raise InputError(f"{lead}: {what} has changed. {AFRESH}")
+
+
+def newest_unfinished(config: Config) -> Path:
+    """For --resume without --out."""
+    settings = _settings(config.model_dump())
+    started = [(path, files.unfinished(path)) for path in files.RUNS.glob("*")]
+    alike = {
+        path: (work / files.CONFIG).stat().st_mtime_ns
+        for path, work in started
+        if work and not _changes(_identity_on_file(work)["config"], settings)
+    }
+    if not alike:
+        raise InputError(
+            f"No unfinished run in {files.RUNS}/ has this config. Name the run's folder with --out."
+        )
+    return max(alike, key=alike.__getitem__)
+
+
+def _identity_on_file(folder: Path) -> dict[str, Any]:
+    identity = {"config": _settings(dict(read_yaml(folder / files.CONFIG)[0]))}
+    if (result := folder / files.RESULT).is_file():
+        try:
+            facts = json.loads(result.read_bytes())
+        except ValueError:
+            raise InputError(f"{result} is damaged. Start again with --overwrite.") from None
+        identity |= {"data": facts["fingerprint"]} if "fingerprint" in facts else {}
+    return identity
+
+
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    """Without the places of files, which may move as long as they hold the same."""
+    settings = {".".join(key): value for key, value in leaves(config) if key != ("data", "path")}
+    if function := settings.get("train.gradient_fn"):
+        settings["train.gradient_fn"] = function.rpartition(":")[2]
+    return settings
+
+
+def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    return [
+        f"{key} was {json.dumps(value, default=str)} and is {json.dumps(now.get(key))}"
+        for key, value in before.items()
+        if now.get(key) != value
+    ]
+
+
+def _gradient_digest(config: Config) -> str | None:
+    given = config.train.gradient_fn
+    if not isinstance(given, str):
+        return None
+    return hashlib.sha256(Path(given.rpartition(":")[0]).read_bytes()).hexdigest()
