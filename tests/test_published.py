@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pytest
 
 import linreg_torch
@@ -134,6 +135,22 @@ def test_ex1data1_by_descent(reference):
 def test_real_tables(reference, file, target, overrides, figures):
     run = linreg_torch.fit(reference / "tables" / file, target, *overrides.split(), out=False)
     assert_figures(run, figures)
+
+
+def test_a_real_workbook_and_its_dependency(reference):
+    run = linreg_torch.fit(reference / "tables/ENB2012_data.xlsx", "Y1", "data.drop=Y2", out=False)
+    assert_figures(run, "r2:0.916202")
+    assert list(run.coefficients) == [f"X{i}" for i in range(1, 9)]
+    assert all(name in run.findings[0].message for name in ("X2", "X3", "X4"))
+
+
+def test_each_of_anscombes_sets_gives_one_line(reference):
+    frame = pl.read_csv(path := reference / "tables/anscombe.csv").with_row_index("line", 2)
+    for name in frame["dataset"].unique():
+        others = {"data.drop_lines": frame.filter(pl.col("dataset") != name)["line"].to_list()}
+        assert_figures(
+            linreg_torch.fit(path, "y", others, out=False), "intercept:3.00 x:0.500 r2:0.67"
+        )
 
 
 def test_the_lasso_admits_the_diabetes_columns_in_the_published_order():

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.data.encoding import Column, Columns, is_missing
+from linreg_torch.data.features import MOST_TERMS
 from linreg_torch.data.options import DataOptions
 from linreg_torch.errors import InputError, listing
 from linreg_torch.reading.days import read_days
@@ -22,7 +23,7 @@ from linreg_torch.reading.options import Form, list_override
 from linreg_torch.reading.table import Table
 from linreg_torch.reading.values import read_numbers
 
-MOST_LEVELS = 5000
+MOST_LEVELS = MOST_TERMS
 FEWEST_ROWS_TO_COUNT = 20  # a shorter run of 1, 2, 3 is as likely a measurement
 NAMES = "names rather than categories"
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
@@ -79,6 +80,11 @@ def choose_features(
             choice.left_out[name] = reason
         else:
             choice.features[name] = column
+        if len(choice.features) > MOST_TERMS:
+            raise InputError(
+                f"{table.source} gives {len(names):,} columns, and the limit is {MOST_TERMS:,} "
+                "terms. Choose fewer in data.features."
+            )
     if not choice.features:
         lead = f"{table.source} has no column to predict {outcomes[0]!r} from."
         raise InputError(

@@ -12,6 +12,7 @@ from linreg_torch.reading.dates import shown
 from linreg_torch.reading.labels import Labels, level_key
 from linreg_torch.reading.options import Form
 
+MOST_TERMS = 5000
 MISSING_LEVEL = "(missing)"
 
 

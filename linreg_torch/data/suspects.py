@@ -68,7 +68,7 @@ def refuse_missing_codes(
         if code not in codes or (count := int((coded := values == code).sum())) < 2:
             continue
         row = int(coded.argmax())
-        spelled = table.columns[name].at(np.array([row]))[0] if is_date else show(code)
+        spelled = table.columns[name].at_row(row) if is_date else show(code)
         if spelled in options.keep_values or code in as_codes(options.keep_values):
             continue
         rest = values[~np.isin(values, codes) & ~np.isnan(values)]

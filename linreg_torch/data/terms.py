@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from linreg_torch.data.encoding import Encoder, require_positive
-from linreg_torch.data.features import Feature, NumberFeature
+from linreg_torch.data.features import MOST_TERMS, Feature, NumberFeature
 from linreg_torch.data.options import TermOptions
 from linreg_torch.data.selection import Selection
 from linreg_torch.errors import InputError
@@ -14,7 +14,6 @@ from linreg_torch.reading.labels import Labels
 from linreg_torch.reading.options import list_override
 from linreg_torch.reading.table import Table
 
-MOST_TERMS = 5000
 MOST_DIGITS = 150  # a term's square has to fit in float64
 CENTRE_BITS = 6  # so short a centre leaves whole numbers, and their powers, exact
 

@@ -1,15 +1,16 @@
 """One column as it was given. Text is looked at once for each spelling, not once for each row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-PARALLEL_ROWS = 100_000  # from here, parsing numbers on every core repays starting a query
-GLANCE_ROWS = 100
+PARALLEL_ROWS = 100_000  # from here, casting text on every core repays starting a query
+GLANCE_ROWS, CODING_ROWS = 100, 20_000
+BLANKS = " \t\r\n\0\u00a0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
 
 class Spellings(NamedTuple):
@@ -29,6 +30,7 @@ class Cells:
     series: pl.Series
     written: Callable[[], pl.Series] | None = None  # fetches the text of numbers parsed on reading
     is_category: bool = False  # its source says so
+    plain_mark: str = "point"  # the decimal mark that `plain` expects
 
     @property
     def is_text(self) -> bool:
@@ -54,15 +56,15 @@ class Cells:
     @cached_property
     def plain(self) -> pl.Series | None:
         """The cells that are numbers as they stand, with null for the rest. None for other text."""
-        series, glance = self.series, self.series.head(GLANCE_ROWS)
-        if not self.is_usable:
+        if not self.is_text:
+            return self.series.cast(pl.Float64) if self.is_usable else None
+        text = pl.first()
+        if self.plain_mark == "comma":  # polars' own option for this would take 1.200 for 1.2
+            text = text.str.replace_many({",": ".", ".": "?"})
+        number, glance = text.cast(pl.Float64, strict=False), self.series.head(GLANCE_ROWS)
+        if _apply(glance, number).count() <= glance.count() / 4:
             return None
-        if self.is_text and glance.cast(pl.Float64, strict=False).count() <= glance.count() / 4:
-            return None
-        if not self.is_text or len(series) < PARALLEL_ROWS:
-            return series.cast(pl.Float64, strict=False)
-        query = series.to_frame().lazy().cast(pl.Float64, strict=False)
-        return query.collect(engine="streaming").to_series()
+        return _apply(self.series, number)
 
     @cached_property
     def words(self) -> pl.Series:
@@ -73,25 +75,41 @@ class Cells:
             return self._coded[0]
         return self.series.filter(self.plain.is_null()).drop_nulls().unique(maintain_order=True)
 
-    def at(self, rows: np.ndarray) -> pl.Series:
-        """A few cells as stripped text."""
-        series = self.series.gather(rows)
-        text = series.cast(pl.String) if self.is_usable else series.is_null().cast(pl.String)
-        return stripped(text.fill_null(""))
+    def at_row(self, row: int) -> str:
+        cell = self.series[int(row)]
+        return "" if cell is None else str(cell).strip(BLANKS)
 
     def take(self, rows: np.ndarray) -> "Cells":
         written = self.written and (lambda: self.text.filter(rows))
-        return Cells(self.series.filter(rows), written, self.is_category)
+        return replace(self, series=self.series.filter(rows), written=written)
 
     @cached_property
     def _coded(self) -> tuple[pl.Series, np.ndarray]:
-        text = self.text.fill_null("")
-        distinct = text.unique(maintain_order=True)
-        if len(distinct) == len(text):
-            return distinct, np.arange(len(text))
-        return distinct, text.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return _code(self.text.fill_null(""), CODING_ROWS)
+
+
+def _code(text: pl.Series, rows: int) -> tuple[pl.Series, np.ndarray]:
+    """The first `rows` mostly show every spelling, which saves a pass over the others."""
+    distinct = text.head(rows).unique(maintain_order=True)
+    if len(distinct) == len(text):
+        return distinct, np.arange(len(text))
+    if len(distinct) > rows / 2 and rows < len(text):
+        return _code(text, len(text))
+    coded = _apply(text, pl.first().cast(pl.Enum(distinct), strict=False).to_physical())
+    if not coded.has_nulls():
+        return distinct, coded.to_numpy()
+    codes, is_new = coded.fill_null(0).to_numpy().astype(np.int64), coded.is_null()
+    more, more_codes = _code(text.filter(is_new), len(text))
+    codes[is_new.to_numpy()] = more_codes.astype(np.int64) + len(distinct)
+    return pl.concat([distinct, more]), codes
+
+
+def _apply(series: pl.Series, formula: pl.Expr) -> pl.Series:
+    if len(series) < PARALLEL_ROWS:
+        return series.to_frame().select(formula).to_series()
+    return series.to_frame().lazy().select(formula).collect(engine="streaming").to_series()
 
 
 def stripped(text: pl.Series) -> pl.Series:
     """Without the blanks around it, seen or unseen."""
-    return text.str.strip_chars(" \t\r\n\0\u00a0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff")
+    return text.str.strip_chars(BLANKS)

@@ -101,7 +101,7 @@ def find_dates(texts: pl.Series, pattern: str | None = None) -> Dates:
 
 def may_be_dates(texts: pl.Series) -> pl.Series:
     """A quick first test, which every known style passes."""
-    return texts.str.contains(r"(?i)^[a-z., ]{0,22}[0-9][-0-9a-z/.,:+ ]{3,40}$|^[a-z]{3}-[0-9]")
+    return texts.str.contains(r"[0-9].*[0-9].*[0-9]")
 
 
 def shown(days: float) -> str:

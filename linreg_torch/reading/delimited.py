@@ -65,16 +65,19 @@ class _Plan:
         cells = pl.Series([cell for row in self.layout.rows for cell in row], dtype=pl.String)
         self.marks = proved_marks(cells)
 
+    @property
+    def likely_mark(self) -> str | None:
+        """None where 1.200 must stay text until the whole file has had its say."""
+        decimal, known = self.request.options.decimal, self.request.precedent
+        if decimal != "auto" or len(self.marks) == 1:
+            return min(self.marks) if decimal == "auto" else decimal
+        in_doubt = self.marks or self.separator == ";" or (known and known.decimal == "comma")
+        return None if in_doubt else "point"
+
     def regular(self, content: Path | bytes) -> Body | None:
         if self.starts_blank or not self.layout.rows:
             return None
-        request, known = self.request, self.request.precedent
-        # Where commas may be decimal marks, 1.200 must stay text until that is settled.
-        in_doubt = self.separator == ";" or bool(known and known.decimal == "comma")
-        has_points = self.marks == {"point"} or not (self.marks or in_doubt)
-        decimal = request.options.decimal
-        may_parse = decimal == "point" or (decimal == "auto" and has_points)
-        return read_regular(content, self.separator, self.layout, request, may_parse)
+        return read_regular(content, self.separator, self.layout, self.request, self.likely_mark)
 
     def record_by_record(self, text: str) -> Body:
         layout, tidy, lines = self.layout, io.StringIO(), []
@@ -90,7 +93,8 @@ class _Plan:
         frame = pl.read_csv(
             tidy.getvalue().encode(), has_header=False, schema=schema, raise_if_empty=False
         )
-        return Body([Cells(column) for column in frame], np.array(lines, int), remarks)
+        columns = [Cells(column, plain_mark=self.likely_mark or "point") for column in frame]
+        return Body(columns, np.array(lines, int), remarks)
 
     def table(self, body: Body) -> Table:
         table = make_table(self.source, self.layout, *body[:2], self.request, self.separator)

@@ -58,7 +58,8 @@ def _cells(name: str, values: Any) -> Cells:
     series = values if isinstance(values, pl.Series) else _series(name, values)
     if series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / 86_400e6
-    if series.dtype == pl.Datetime and (series.dt.truncate("1d") == series).all():
+    is_local_time = isinstance(series.dtype, pl.Datetime) and not series.dtype.time_zone
+    if is_local_time and (series.dt.truncate("1d") == series).all():
         series = series.dt.date()
     if not series.dtype.is_numeric() and not series.dtype.is_nested():
         with suppress(pl.exceptions.PolarsError):  # such as bytes, which do no harm if unused

@@ -51,9 +51,7 @@ def _decorations(columns: list[Cells], layout: Layout, request: Request) -> dict
         return {"empty row": empty[empty >= last]} | _dividers(columns, names)
     footnotes = []
     for row in np.flatnonzero(is_filled)[::-1][:MOST_FOOTNOTES] if len(columns) > 1 else []:
-        if columns[-1].series[int(row)] is not None and not columns[-1].is_text:
-            break
-        if not is_phrase([cells.at(np.array([row]))[0] for cells in columns]):
+        if not is_phrase([cells.at_row(row) for cells in columns]):
             break
         footnotes.append(row)
     return {"empty row": empty, "footnote": np.array(footnotes, int)} | _dividers(columns, names)
@@ -81,5 +79,8 @@ def _rows_where(columns: list[Cells], holds: Callable[[int, pl.Series], pl.Serie
     for i, cells in enumerate(columns):
         if not cells.is_text:
             rows = rows[cells.series.is_null().to_numpy()[rows]]
-        rows = rows[holds(i, cells.at(rows)).to_numpy()]
+        if not len(rows):
+            break
+        text = stripped(cells.series.gather(rows).cast(pl.String).fill_null(""))
+        rows = rows[holds(i, text).to_numpy()]
     return rows

@@ -78,7 +78,9 @@ def named_record(sample: list[Record], request: Request) -> int | None:
 
 
 def _has_all(cells: list[str], wanted: Sequence[str]) -> bool:
-    return bool(wanted) and {*map(name_key, wanted)} <= {*map(name_key, cells)}
+    if not wanted or name_key(wanted[0]) not in name_key(" ".join(cells)):  # most fail quickly
+        return False
+    return {*map(name_key, wanted)} <= {*map(name_key, cells)}
 
 
 def _first_record(sample: list[Record], separator: str, request: Request) -> int:

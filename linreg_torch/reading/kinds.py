@@ -11,6 +11,7 @@ from linreg_torch.reading.table import Table
 
 NUMBER, DATE, TEXT = "number", "date", "category"
 MANY_LEVELS = 20
+FEW_SPELLINGS = 5000
 COMPACT_DATES = (19000101, 20991231)
 TRIAL_SPELLINGS = 200  # spread over the column; the slower tests must pass on these first
 
@@ -69,18 +70,21 @@ def _kind(table: Table, cells: Cells) -> str:
         return NUMBER
     trial, pattern = texts.gather_every(len(texts) // TRIAL_SPELLINGS + 1), date_pattern(table)
     could_be_dates = (pattern or may_be_dates(trial).any()) and not looks_numeric(trial).all()
-    if could_be_dates and find_dates(trial, pattern).is_date.any():
+    if could_be_dates and (len(texts) < FEW_SPELLINGS or find_dates(trial, pattern).is_date.any()):
         table.dates[cells] = find_dates(cells.spellings.texts, pattern)
         if prevails(table.dates[cells].is_date[present.to_numpy()]):
             return DATE
-    if prevails(looks_numeric(texts).to_numpy()):
+    if prevails(is_number := looks_numeric(texts).to_numpy()):
         return NUMBER
     # A few sizes such as "3 Series" serve well as levels. Many are measurements.
     is_varied = len(texts) > MANY_LEVELS or is_name_like(counts)
-    return NUMBER if is_varied and _share_a_unit(trial) else TEXT
+    has_many_numbers = is_number.sum() > max(len(texts) / 4, 2)
+    return NUMBER if is_varied and (has_many_numbers or _share_a_unit(trial)) else TEXT
 
 
 def _share_a_unit(texts: pl.Series) -> bool:
+    if not texts.str.contains("^.{0,4}[0-9]").any():
+        return False
     bare, units = without_units(texts)
     is_numeric = looks_numeric(bare)
     usual = units.filter(is_numeric & (units != "")).mode().min()
@@ -91,7 +95,7 @@ def _share_a_unit(texts: pl.Series) -> bool:
 def _are_compact_dates(values: pl.Series) -> bool:
     """Such as 20240131. By chance, one number in thirty of that size is a date."""
     low, high = COMPACT_DATES
-    if not all(low <= value <= high for value in values.head(3).drop_nulls().drop_nans()):
+    if any(value < low or value > high for value in values[:9].to_list() if value is not None):
         return False
     distinct = values.drop_nulls().drop_nans().unique()
     if len(distinct) < 3 or not (distinct.is_between(low, high) & (distinct % 1 == 0)).all():

@@ -1,8 +1,8 @@
 """Which cells of a table stand for no value."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
-import numpy as np
 import polars as pl
 
 from linreg_torch.reading.numbers import ALWAYS_MISSING, SOMETIMES_MISSING
@@ -17,7 +17,10 @@ def is_missing(
     return texts.str.to_lowercase().is_in([*ALWAYS_MISSING, *also, *declared])
 
 
-def as_codes(spellings: list[str]) -> np.ndarray:
+def as_codes(spellings: list[str]) -> list[float]:
     """Those that are numbers. -200 also stands for -200.0 and -200,0."""
-    texts = pl.Series(spellings, dtype=pl.String).str.strip_chars().str.replace(",", ".")
-    return texts.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    codes = []
+    for spelling in spellings:
+        with suppress(ValueError):
+            codes.append(float(spelling.replace(",", ".")))
+    return codes

@@ -33,7 +33,7 @@ def _pattern(decimal: str) -> str:
 _SIGNS = "[-+(\u2212\u2013 \u00a0\u202f]*"
 _NUMBER = (
     rf"^((?i:true|false)|({_SYMBOL}) *-|- *({_SYMBOL})|{_SIGNS}({_SYMBOL}|%|({_CODE}) )?{_SIGNS}"
-    rf"({_pattern('point')}|{_pattern('comma')})[) \u00a0\u202f]*(%|{CURRENCY})?\)?)$"
+    rf"({_pattern('point')}|{_pattern('comma')})[) \u00a0\u202f]*-? ?(%|{CURRENCY})?\)?)$"
 )
 
 
@@ -51,12 +51,19 @@ def kind_of_cell(cell: str) -> str:
 def without_units(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Stripped cells as bare digits, marks and signs, and the unit that each has lost."""
     if not cells.str.contains("[^0-9.,+-]").any():
-        return cells, pl.repeat("", len(cells), eager=True)
+        return _leading_minus(cells), pl.repeat("", len(cells), eager=True)
     cells = cells.str.replace_many(_PLAIN_FORMS).str.replace(r"\(([^()]*)\)", "-$1")
     cells = cells.str.replace(rf"^({_SYMBOL}) *-$|^- *({_SYMBOL})$", "${1}0${2}")  # a ledger's zero
+    cells = _leading_minus(cells)
     before, after = (cells.str.extract(side, 2).fill_null("") for side in (_BEFORE, _AFTER))
     bare = cells.str.replace(_BEFORE, "$1").str.replace(_AFTER, "$1").str.to_lowercase()
     return bare.replace({"true": "1", "false": "0"}), before.str.strip_chars() + after
+
+
+def _leading_minus(cells: pl.Series) -> pl.Series:
+    """Accounting systems write -12.5 as 12.5-."""
+    is_trailing = cells.str.contains("[0-9]-($| )").any()
+    return cells.str.replace("^([^-]*[0-9])-($| )", "-$1$2") if is_trailing else cells
 
 
 def to_numbers(bare: pl.Series, decimal: str) -> pl.Series:

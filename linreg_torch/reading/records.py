@@ -55,7 +55,7 @@ def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
     else:
         known = request.precedent.separator if request.precedent else None
         best, separator = 0.499, ","  # one column, or ragged
-        for candidate in [*SEPARATORS, *filter(None, [known])]:
+        for candidate in (each for each in [*SEPARATORS, known] if each and each in text):
             with suppress(InputError):  # a wide row is one overlong cell to the wrong separator
                 if best < 1 and (share := _regularity(sample(candidate), request)) > best:
                     best, separator = share, candidate

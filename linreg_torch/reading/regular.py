@@ -12,7 +12,7 @@ import polars as pl
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.header import Layout
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.records import NO_SEPARATOR
+from linreg_torch.reading.records import GAP, NO_SEPARATOR
 
 _PLAIN_NUMBER = re.compile(r" *([+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?|NaN|nan)?")
 
@@ -24,17 +24,17 @@ class Body(NamedTuple):
 
 
 def read_regular(
-    content: Path | bytes, separator: str, layout: Layout, request: Request, may_parse: bool
+    content: Path | bytes, separator: str, layout: Layout, request: Request, mark: str | None
 ) -> Body | None:
     """None unless `content` is UTF-8, and each of its records is one full row or an empty line."""
-    if separator.startswith(" "):
+    if separator == GAP:
         return None
     read = partial(_read, content, layout.first_line, separator=separator)
     as_text = cache(partial(read, [pl.String] * layout.width))
     frame = None
-    if may_parse and pl.Float64 in (types := _likely_types(layout)):
+    if mark == "point" and pl.Float64 in (types := _likely_types(layout)):
         with suppress(pl.exceptions.PolarsError):  # a later cell is no plain number
-            frame = read(types)
+            frame = read(types).rechunk()  # on every core, and NumPy then needs no copy
     try:
         frame = _without_empty_end(as_text() if frame is None else frame)
     except pl.exceptions.PolarsError:
@@ -43,7 +43,14 @@ def read_regular(
     def written(name: str) -> pl.Series:
         return as_text()[name].head(len(frame))
 
-    columns = [Cells(c, None if c.dtype == pl.String else partial(written, c.name)) for c in frame]
+    columns = [
+        Cells(c, plain_mark=mark or "point")
+        if c.dtype == pl.String
+        else Cells(c, partial(written, c.name))
+        for c in frame
+    ]
+    if separator == " " and any(_is_padded(cells) for cells in columns):
+        return None
     lines = _lines(columns, separator, layout)
     if lines is None:
         return None
@@ -86,6 +93,11 @@ def _without_empty_end(frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
     return frame.head(filled[-1] + 1 if len(filled) else 0)
+
+
+def _is_padded(cells: Cells) -> bool:
+    """Runs of blanks between aligned columns would pass for empty cells."""
+    return cells.series.has_nulls() or cells.words.str.contains("\t", literal=True).any()
 
 
 def _lines(columns: list[Cells], separator: str, layout: Layout) -> np.ndarray | None:

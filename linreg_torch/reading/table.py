@@ -20,7 +20,7 @@ _NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__)?")  # as pandas sp
 
 
 def tidy_name(name: str) -> str:
-    return " ".join(_INVISIBLE.sub("", name).split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
 
 
 def name_key(name: str) -> str:
@@ -72,7 +72,7 @@ class Table:
         return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
 
     def row(self, row: int) -> list[str]:
-        return [cells.at(np.array([row]))[0] for cells in self.columns.values()]
+        return [cells.at_row(row) for cells in self.columns.values()]
 
     def find(self, name: str) -> str | None:
         matches = [name] if name in self.columns else self._by_key.get(name_key(name), [])

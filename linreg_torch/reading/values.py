@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError, counted
+from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.kinds import is_plain
 from linreg_torch.reading.missing import as_codes, is_missing
 from linreg_torch.reading.numbers import (
@@ -21,6 +22,8 @@ from linreg_torch.reading.options import Form, list_override
 from linreg_torch.reading.table import Table
 
 EVIDENCE_CELLS = 1000  # of each column, to settle another that could be read two ways
+DECIMAL_COMMAS = "Read commas in numbers as decimal marks."
+THOUSANDS_COMMAS = "Read commas in numbers as thousands marks."
 MANY_STRAYS = 3  # spellings; more are no slips of the pen
 
 
@@ -32,11 +35,12 @@ class Values(NamedTuple):
 def read_numbers(table: Table, name: str, known: Form | None = None) -> Values:
     """`known` is the form that the column had in training."""
     cells = table.cells(name)
-    if cells.plain is not None and is_plain(table, cells) and _points_are_sure(table, name):
+    if cells.plain is not None and is_plain(table, cells) and _mark_is_sure(table, cells):
         values, unit = cells.plain.to_numpy(), ""
+        table.notes += [DECIMAL_COMMAS] * (cells.plain_mark == "comma")
     else:
         values, unit = _parse(table, name, known)
-    if len(codes := as_codes(table.request.options.na_values)):
+    if codes := as_codes(table.request.options.na_values):
         values = np.where(np.isin(values, codes), np.nan, values)
     if (infinite := np.isinf(values)).any():
         raise stray(table, name, int(infinite.argmax()), "a number")
@@ -88,8 +92,8 @@ def _possible_marks(table: Table) -> set[str]:
     return {"point", "comma"} if in_doubt else set()
 
 
-def _points_are_sure(table: Table, name: str) -> bool:
-    return not table.columns[name].is_text or "comma" not in _possible_marks(table)
+def _mark_is_sure(table: Table, cells: Cells) -> bool:
+    return not cells.is_text or (_possible_marks(table) or {"point"}) == {cells.plain_mark}
 
 
 def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, str]:
@@ -152,8 +156,7 @@ def _decimal_mark(table: Table, name: str, bare: pl.Series) -> str:
 
 def _note(table: Table, name: str, bare: pl.Series, mark: str, unit: str) -> None:
     if bare.str.contains(",", literal=True).any():
-        role = "decimal" if mark == "comma" else "thousands"
-        table.notes.append(f"Read commas in numbers as {role} marks.")
+        table.notes.append(DECIMAL_COMMAS if mark == "comma" else THOUSANDS_COMMAS)
     if mark == "comma" and bare.str.contains(".", literal=True).any():
         table.notes.append("Read points in numbers as thousands marks.")
     if unit == "%":

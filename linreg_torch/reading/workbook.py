@@ -1,7 +1,12 @@
 """Read one sheet of an Excel or OpenDocument workbook into a table."""
 
+import fnmatch
+import re
+import zipfile
+import zlib
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import fastexcel
@@ -17,6 +22,9 @@ from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table, name_key
 
+MOST_CELLS = 10**8
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]+)(\d+)"[^>/]*>')
 # As text, fastexcel rounds a number to nine decimals and spells it like this.
 _STORED_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]{0,8}[1-9])?$"
 _NO_DATE_OR_TIME = r"^1899-12-3[01] ([0-9:.]+)$|^([0-9-]{10}) 00:00:00$"
@@ -31,6 +39,7 @@ class _Sheet(NamedTuple):
 
 def read_workbook(file: File, request: Request) -> Table:
     try:
+        _refuse_vast_sheets(file)
         book = fastexcel.read_excel(file.read())
         names = book.sheet_names
         asked = request.options.sheet != "auto"
@@ -38,19 +47,46 @@ def read_workbook(file: File, request: Request) -> Table:
         sheets = [sheet for name in wanted if (sheet := _look_at(book, name, request)).sample]
         sheet = _choose(file.name, sheets, request)
         numbers = _load(book, sheet.name, "float").to_polars()
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zlib.error) as error:
         raise InputError(
             f"{file.name} cannot be read as a workbook. It may be damaged, or locked by a "
             f"password: {str(error).splitlines()[0]}"
         ) from None
     layout = find_layout(sheet.sample, request)
     below = slice(layout.first_line - 1, None)
-    columns = [_cells(*both) for both in zip(sheet.text[below], numbers[below], strict=True)]
+    # Only a stored number has a truth value, which tells it from text that is spelled like one.
+    truths = cache(lambda: _load(book, sheet.name, "boolean").to_polars()[below])
+    pairs = zip(sheet.text[below], numbers[below], strict=True)
+    columns = [_cells(text, parsed, truths) for text, parsed in pairs]
     lines = np.arange(len(sheet.text))[below] + 1
     table = make_table(file.name, layout, columns, lines, request)
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet {sheet.name!r}.")
     return table
+
+
+def _refuse_vast_sheets(file: File) -> None:
+    """A sheet is loaded as one rectangle, and the process is aborted if that does not fit."""
+    with file.open() as stream, suppress(zipfile.BadZipFile), zipfile.ZipFile(stream) as archive:
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(name) as sheet:
+                stated = _DIMENSION.findall(sheet.read(4096))
+                if stated and _extent(stated)[0] <= MOST_CELLS:
+                    continue
+            # The stated size also counts cells that have only a format, and may be absent.
+            cells, corner = _extent(_FILLED_CELL.findall(archive.read(name)))
+            if cells > MOST_CELLS:
+                raise InputError(
+                    f"{file.name} has a sheet that reaches {corner}, and the limit is "
+                    f"{MOST_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
+                )
+
+
+def _extent(places: list[tuple[bytes, bytes]]) -> tuple[int, str]:
+    letters = max({column for column, _ in places}, key=lambda c: (len(c), c), default=b"A")
+    width = reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0)
+    height = max((int(row) for _, row in places), default=1)
+    return width * height, f"{letters.decode()}{height}"
 
 
 def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
@@ -99,7 +135,7 @@ def _choose(source: str, sheets: list[_Sheet], request: Request) -> _Sheet:
     return sheets[0]
 
 
-def _cells(text: pl.Series, numbers: pl.Series) -> Cells:
+def _cells(text: pl.Series, numbers: pl.Series, truths: Callable[[], pl.DataFrame]) -> Cells:
     is_stored = (text.str.contains(_STORED_NUMBER) & numbers.is_not_null()).fill_null(False)
     written = partial(_written, text, numbers, is_stored)
     if is_stored.sum() == text.count():
@@ -107,6 +143,7 @@ def _cells(text: pl.Series, numbers: pl.Series) -> Cells:
     # Among text, a stored 1.234 gets a digit more, lest its point be taken for a thousands mark.
     mixed = written().str.replace(_NO_DATE_OR_TIME, "$1$2")
     if mixed.str.contains("[0-9],[0-9]").any():
+        is_stored &= truths()[text.name].is_not_null()
         mixed = mixed.str.replace(r"(\.[0-9]{3})$", "${1}0").zip_with(is_stored, mixed)
     return Cells(mixed)
 

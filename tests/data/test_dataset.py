@@ -184,3 +184,64 @@ def test_one_float32_column_does_not_blur_the_others():
 def test_na_in_the_target_alone_also_makes_it_missing_in_a_category(write):
     path = write("kind,y\na,1\nb,2\nNA,9\na,NA\na,1\nb,2\n")
     assert linreg_torch.fit(path, "y", out=False).coefficients == pytest.approx({"kind=b": 1})
+
+
+@pytest.mark.parametrize(
+    ("codes", "named"),
+    [
+        ([-999] * 2, -999),
+        ([9999] * 2, 9999),
+        ([-999, -999, 9999, -9999, -9999], -9999),
+        ([999.9] * 2, 999.9),
+    ],
+)
+def test_any_repeated_code_far_from_the_rest_stops_the_run(codes, named):
+    x = [-5, 3, 8, 40, *codes]
+    with pytest.raises(InputError, match=f"data.na_values={named} "):
+        fit({"x": x, "y": range(len(x))})
+
+
+def test_round_numbers_among_their_like_are_no_codes():
+    x = [-200, -200, -150, 20, 70, 95, 99, 99]
+    assert fit({"x": x, "y": x}).coefficients == pytest.approx({"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("rows", "lines"),
+    [
+        ("Total,21,42 A B", "2"),
+        ("A Subtotal,6,12 B Subtotal,15,30 Total,21,42", "5,9,10"),
+        ("A B Average,3.5,7", "8"),
+        ("A B ,21,42", "8"),
+    ],
+)
+def test_totals_are_never_taken_for_data(write, rows, lines):
+    rows = rows.replace("A ", "a,1,2 a,2,4 a,3,6 ").replace("B", "b,4,8 b,5,10 b,6,12")
+    path = write("who,x,y\n" + rows.replace(" ", "\n"))
+    with pytest.raises(InputError, match=f"data.drop_lines={lines}$"):
+        fit(path)
+    assert fit(path, f"data.drop_lines={lines}").result["rows"]["train"] == 6
+
+
+def test_every_decision_is_shown_and_recorded(write):
+    rows = (
+        f"{i};{i};2024-01-{i:02};{'NA' if i % 2 else 'EU'};{i * i},5;;{i % 7}\n"
+        for i in range(1, 25)
+    )
+    text = "Title\nrow_num;t;day;area;size;;y\n" + "".join(rows) + ";;;;;;\n25;25;;EU;;see;\n"
+    run = fit(write(text.replace("2024-01-09", "")), "data.missing=impute")
+    assert run.notes == [
+        "Skipped 1 line above the table.",
+        "Skipped 1 empty row.",
+        "Read commas in numbers as decimal marks.",
+        "Read 'day' as dates, from 2024-01-01 to 2024-01-24, in days since 1970-01-01.",
+        "Left out 'row_num': a row counter.",
+        "Left out 'column_6': remarks beside the table, with no heading.",
+        "Kept 't', which rises by 1 a row. If it only counts, use data.drop=t",
+        "Treated as categories: 'area'.",
+        "NA is a level in 'area'. For missing, use data.na_values=NA",
+        "Dropped 1 row with no 'y'.",
+        "Filled 1 missing cell with the training mean or a level of their own, in 'day'.",
+    ]
+    assert run.result["columns"]["day"] == {"used_as": "date", "missing": 2, "imputed": 1}
+    assert run.result["columns"]["row_num"] == {"used_as": None, "why": "a row counter"}

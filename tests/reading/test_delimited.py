@@ -144,3 +144,83 @@ def test_marks_inside_numbers_never_shift_or_shrink_them(values, write, content,
 def test_short_files_of_symbols_are_never_garbled(write, cells, encoding):
     text = ",".join(cells) + "\n"
     assert read_text(open_file(write(text.encode(encoding)))) == text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "```csv\n" + CLEAN + "```\n",
+        CLEAN + "\nSource: the town hall\n\x1a",
+        CLEAN + "Prices in millions,,\n",
+        "Made,2024-05-01,by hand\nHomes,,Money\n" + CLEAN,
+        "note: none\n" * 30 + CLEAN,
+        CLEAN.replace("7,K", "size,town,price\n7,K"),
+        CLEAN.replace("7,K", "# the last one\n7,K"),
+        CLEAN.replace("Köln,3", "Köln\0\0,3").replace("size", "\u200bsize"),
+        CLEAN.replace("ö", "o\u0308"),
+        CLEAN.replace("-80", "80-").replace("7,", "\uff17,"),
+        CLEAN.replace("0.5", "0.5 m²").replace("80", "80 m²").replace("7,", "7 m²,"),
+        CLEAN.replace("\n", "\r", 2),
+        "|size|town|price|\n|---|:---|---:|\n|1200.5|Köln|3|\n|-80|San José|4.25|\n|7|Köln|5|\n",
+        "size    town    price\n1200.5  Köln  3\n   -80  San José  4.25\n     7  Köln  5\n",
+    ],
+)
+def test_what_is_there_only_for_the_eye_changes_nothing(values, write, content):
+    assert list(values(write(content), ["price"]).values()) == EXPECTED
+
+
+LONG = "x,t,y\n" + "1.5,a,2\n" * 30_000  # past the lines from which the layout is judged
+
+
+@pytest.mark.parametrize(
+    ("tail", "last"),
+    [
+        ("3,b,\n\n\n", [3, "b", None]),
+        ('\n3,"b\nc",NA\n', [3, "b c", None]),
+        ('"1,234.5", "b, c",4 \n', [1234.5, "b, c", 4]),
+        ('3,5" b,4\r4,6" b,5\n', [4, '6" b', 5]),
+        ("3,é,4\n".encode("cp1252"), [3, "é", 4]),
+    ],
+)
+def test_a_surprise_far_down_is_read_like_one_at_the_top(values, write, tail, last):
+    read = values(write(LONG.encode() + (tail if isinstance(tail, bytes) else tail.encode())))
+    assert [column[-1] for column in read.values()] == last
+
+
+@pytest.mark.parametrize(
+    ("tail", "message"),
+    [
+        ("3,4\n1,a,2\n", "line 30002: found 2 cells"),
+        ('3,"b,c"\n1,a,\n', "line 30002: found 2 cells"),
+        ("3,a,4,5\n", "line 30002: found 4 cells"),
+        ('\n1,"a\nb",2\n3,a,x\n', "line 30005, column 'y': 'x' is not a number"),
+        ('1,"a,2\n3,b,4\n5,c",6\n', "line 30002: a quote left open"),
+    ],
+)
+def test_a_fault_far_down_is_found_and_placed(values, write, tail, message):
+    with pytest.raises(InputError, match=message):
+        values(write(LONG + tail))
+
+
+def test_a_decimal_comma_far_down_settles_the_points_above(values, write):
+    assert values(write("x\ty\n" + "1.200\t3\n" * 30_000 + "5\t2,5\n"))["x"][0] == 1200
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("1.5|2.5|3.5|unknown|unknown|unknown|unknown", "row 4.* 'unknown' is not a number"),
+        ("$5|$6|€7", "row 3.* '€7' is not a number"),
+        ("5 kg|6 kg|8 kg|700 g", "row 4.* '700 g' is not a number in kg"),
+        ("1.2k|3.4k|950", "row 3.* some cells have the unit 'k'"),
+        ("1|2|3|~4|~5|>6|<7|8?", "row 4.* data.drop=x"),
+    ],
+)
+def test_a_column_of_numbers_never_turns_into_categories(values, cells, message):
+    with pytest.raises(InputError, match=message):
+        values({"x": cells.split("|")})
+
+
+def test_a_few_levels_with_numbers_in_them_stay_levels(values):
+    cells = ["3 Series", "5 Series", "7 Series"] * 5
+    assert values({"x": cells})["x"] == cells

@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import pytest
 import torch
@@ -114,3 +115,24 @@ def test_reference_lists_every_key_with_its_default(root):
         for part in key.split("."):
             value = getattr(value, part)
         assert value == fields[key].default, key
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "seed: " + "[" * 5000,
+        "a: &a [x, x, x, x, x, x, x, x]\n"
+        + "".join(f"{b}: &{b} [{', '.join([f'*{a}'] * 8)}]\n" for a, b in pairwise("abcdefghijk")),
+        "data: &loop {features: [*loop]}",
+        "# padding\n" * 200_000,
+    ],
+    ids=["deep", "aliases", "endless", "long"],
+)
+def test_a_config_past_a_limit_is_refused(write, content):
+    with pytest.raises(InputError, match="past .* limit of"):
+        load_config(write(content, "big.yaml"))
+
+
+def test_a_config_may_be_copied_with_its_fence_and_may_use_aliases(write):
+    text = "```yaml\ndata:\n  features: &used [a, b]\nterms:\n  log: *used\n```\n"
+    assert load_config(write(text, "copied.yaml")).terms.log == ["a", "b"]

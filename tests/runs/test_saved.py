@@ -49,6 +49,23 @@ def test_format_3_always_loads(root):
     assert predictions == pytest.approx(np.exp([4.5, 5]))
 
 
+def test_format_4_always_loads(root, write):
+    model = linreg_torch.load(root / "tests/fixtures/format_4.safetensors")
+    assert model.coefficients == pytest.approx({"sold": 1, "rate": 2})
+    new = write("sold;rate\n02/01/70;1,500%\n")
+    assert model.predict(new) == pytest.approx([1 + 1 + 2 * 1.5])
+
+
+def test_no_changed_bit_of_a_file_changes_its_model_unseen(homes, write):
+    content = linreg_torch.fit(homes, "price", out=False).model.to_bytes()
+    for place in range(0, len(content), 7):
+        damaged = content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+        try:  # a 17th digit can change and still spell the same number
+            assert linreg_torch.load(write(damaged, "model.safetensors")).to_bytes() == content
+        except InputError as error:
+            assert "is damaged" in str(error) or "Upgrade" in str(error)
+
+
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_a_loaded_net_predicts_as_it_trained(homes, activation, intercept):
