@@ -73,7 +73,7 @@ def predict(
     from linreg_torch.runs.predictions import prediction_csv, read_rows
     from linreg_torch.runs.saved import load
 
-    inputs = [path for path in (Path(data[0]), run, run / MODEL) if path.is_file()]
+    inputs = [path for path in (data[0], run, run / MODEL) if os.path.isfile(path)]  # noqa: PTH113
     if out and out.exists() and any(out.samefile(path) for path in inputs):
         raise InputError(f"--out {out} would replace an input. Choose another name.")
     model = load(run)
@@ -81,7 +81,7 @@ def predict(
     if out:
         write_atomically(out, content)
     else:
-        _say(content)
+        _say(printable(content.decode().rstrip("\n")) if sys.stdout.isatty() else content)
     for remark in remarks:
         _tell(remark)
 

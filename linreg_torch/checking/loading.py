@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from linreg_torch.errors import InputError, did_you_mean
-from linreg_torch.reading.files import open_file, read_text
+from linreg_torch.reading.files import open_file, read_text, user_path
 
 Function = Callable[..., Any]
 _MODULE = "_linreg_gradient_file"
@@ -21,7 +21,7 @@ def load_function(given: str | Function) -> Function:
     file, _, name = str(given).rpartition(":")
     if not file.endswith(".py"):
         raise InputError(f"{given!r} is not a function, nor a file and a name such as my.py:grad.")
-    names = vars(_run_file(Path(file).expanduser()))
+    names = vars(_run_file(user_path(file)))
     if not callable(names.get(name)):
         functions = [key for key, value in names.items() if callable(value)]
         raise InputError(f"{file} defines no function {name!r}.{did_you_mean(name, functions)}")

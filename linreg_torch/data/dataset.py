@@ -21,9 +21,9 @@ from linreg_torch.data.split import Split
 from linreg_torch.data.terms import expanded, logged_columns
 from linreg_torch.errors import InputError
 from linreg_torch.reading.labels import Labels
+from linreg_torch.reading.marks import file_marks
 from linreg_torch.reading.options import Precedent
 from linreg_torch.reading.table import Table
-from linreg_torch.reading.values import file_marks
 
 Places = str | list[range]  # a part's name, or places in the shuffled order
 
@@ -127,12 +127,13 @@ class Dataset:
 
 
 def _precedent(table: Table, target: str, selection: Selection) -> Precedent:
-    marks, encoding, names = file_marks(table), table.request.options.encoding, [*table.columns]
+    marks = {form.decimal for form in selection.forms.values() if form.decimal}
+    encoding, names = table.request.options.encoding, [*table.columns]
     # New rows may lack the target, but only from the end does it go without moving the others.
     widths = [len(names), len(names) - 1] if target == names[-1] else [len(names)]
     return Precedent(
         separator=table.separator,
-        decimal=min(marks) if len(marks) == 1 else None,
+        marks=sorted(marks or file_marks(table)),
         encoding=None if encoding == "auto" else encoding,
         unnamed_widths=[] if table.has_header else widths,
         target=selection.forms[target],

@@ -10,7 +10,8 @@ import numpy as np
 from linreg_torch.data.features import MISSING_LEVEL, CategoryFeature, Feature, Flag, NumberFeature
 from linreg_torch.errors import InputError
 from linreg_torch.reading.days import read_known
-from linreg_torch.reading.labels import Labels, level_key, read_labels
+from linreg_torch.reading.labels import Labels, read_labels
+from linreg_torch.reading.names import level_key
 from linreg_torch.reading.options import Form, list_override
 from linreg_torch.reading.table import Table
 

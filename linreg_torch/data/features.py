@@ -1,6 +1,7 @@
 """How one column becomes terms: a number with its log and powers, or a category's levels."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from linreg_torch.reading.dates import shown
-from linreg_torch.reading.labels import Labels, level_key
+from linreg_torch.reading.labels import Labels
+from linreg_torch.reading.names import level_key, value_key
 from linreg_torch.reading.options import Form
 
 MOST_TERMS = 5000
@@ -67,7 +69,10 @@ class NumberFeature:
         yield Flag("imputed", f"imputed: {self.name} is missing", np.isnan(values))
         show = shown if self.form and self.form.is_date else "{:.10g}".format
         text = f"extrapolation: {self.name} was {show(self.low)} to {show(self.high)} in training"
-        yield Flag("extrapolation", text, (values < self.low) | (values > self.high))
+        slack = 1e-6 * (self.high - self.low)  # the same rows, once in float32, are no news
+        yield Flag(
+            "extrapolation", text, (values < self.low - slack) | (values > self.high + slack)
+        )
 
 
 @dataclass(frozen=True)
@@ -103,12 +108,16 @@ class CategoryFeature:
 
     @cached_property
     def _known(self) -> dict[str, int]:
-        return {level_key(level): place for place, level in enumerate(self.levels)}
+        places = list(enumerate(self.levels))
+        counts = Counter(map(value_key, self.levels))
+        by_value = {value_key(level): i for i, level in places if counts[value_key(level)] == 1}
+        return by_value | {level_key(level): i for i, level in places}
 
     def _places(self, labels: Labels) -> np.ndarray:
-        places = [
-            self._known.get(level_key(level), -1) for level in [*labels.levels, MISSING_LEVEL]
-        ]
+        known, places = self._known, []
+        for level in (*labels.levels, MISSING_LEVEL):
+            key = level_key(level)
+            places.append(known[key] if key in known else known.get(value_key(level), -1))
         return np.array(places)[labels.codes]
 
 

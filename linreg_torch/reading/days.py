@@ -20,8 +20,8 @@ def read_days(table: Table, name: str, known: Form | None = None) -> Values:
     spellings, dates = table.cells(name).spellings, _dates(table, name)
     missing = is_missing(table, spellings.texts).to_numpy()
     order = _order(table, name, known, missing) if dates.is_open[~missing].any() else None
-    first_year = (known and known.first_year) or dates.first_year(order or "ymd")
-    days = np.where(missing, np.nan, dates.days(order or "ymd", first_year))
+    first_year = (known and known.first_year) or dates.first_year(order or "dmy")
+    days = np.where(missing, np.nan, dates.days(order or "dmy", first_year))
     if (is_stray := np.isnan(days) & ~missing).any():
         row = spellings.first_row(is_stray)
         if order and dates.is_open[spellings.codes[row]]:
@@ -39,7 +39,9 @@ def read_days(table: Table, name: str, known: Form | None = None) -> Values:
             f"Read {name!r} as dates{way}, from {shown(np.nanmin(days))} to "
             f"{shown(np.nanmax(days))}, in days since 1970-01-01."
         )
-    return Values(days[spellings.codes], Form("", True, order, first_year))
+        middle = (np.nanmin(days) + np.nanmax(days)) / 2
+        first_year = first_year or 1920 + round(middle / 365.25)  # for new rows' short years
+    return Values(days[spellings.codes], Form(is_date=True, order=order, first_year=first_year))
 
 
 def _dates(table: Table, name: str) -> Dates:
@@ -49,7 +51,7 @@ def _dates(table: Table, name: str) -> Dates:
     return table.dates[cells]
 
 
-def _order(table: Table, name: str, known: Form | None, missing: np.ndarray) -> str:
+def _order(table: Table, name: str, known: Form | None, missing: np.ndarray) -> str | None:
     declared = table.request.options.date_format
     if declared in ORDERS:
         return declared
@@ -71,7 +73,7 @@ def _order(table: Table, name: str, known: Form | None, missing: np.ndarray) -> 
             f"{' or '.join(meanings)}, and no other date settles it. Use "
             + " or ".join(f"data.date_format={order}" for order in meanings.values())
         )
-    return orders[0]
+    return orders[0] if len(orders) == 1 else None  # such as 01/01/2024, which is one day anyway
 
 
 def _possible_orders(dates: Dates, present: np.ndarray) -> list[str]:

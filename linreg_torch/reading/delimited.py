@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 from linreg_torch.errors import InputError, counted
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.files import File, read_text
-from linreg_torch.reading.grid import RULE, make_table
+from linreg_torch.reading.grid import RULE, SURE_FOOTNOTE, make_table
 from linreg_torch.reading.header import SAMPLE_RECORDS, find_layout, is_empty
 from linreg_torch.reading.numbers import kind_of_cell, proved_marks
 from linreg_torch.reading.options import Request
@@ -62,17 +63,21 @@ class _Plan:
             self.layout = find_layout(sample, request, self.separator)
         refuse_too_wide(source, self.layout.width)
         self.starts_blank = start.startswith("\n", _offset(start, self.layout.first_line))
-        cells = pl.Series([cell for row in self.layout.rows for cell in row], dtype=pl.String)
-        self.marks = proved_marks(cells)
+        names = self.layout.header or [f"column_{i + 1}" for i in range(self.layout.width)]
+        heeded = [request.heeds(name) for name in names]
+        cells = [cell for row in self.layout.rows for cell in compress(row, heeded)]
+        self.marks = proved_marks(pl.Series(cells, dtype=pl.String))
 
     @property
     def likely_mark(self) -> str | None:
         """None where 1.200 must stay text until the whole file has had its say."""
         decimal, known = self.request.options.decimal, self.request.precedent
-        if decimal != "auto" or len(self.marks) == 1:
-            return min(self.marks) if decimal == "auto" else decimal
-        in_doubt = self.marks or self.separator == ";" or (known and known.decimal == "comma")
-        return None if in_doubt else "point"
+        if decimal != "auto":
+            return decimal
+        if self.marks == {"comma"}:
+            return "comma"
+        in_doubt = "comma" in {*self.marks, *(known.marks if known else ())}
+        return None if in_doubt or (self.separator == ";" and not self.marks) else "point"
 
     def regular(self, content: Path | bytes) -> Body | None:
         if self.starts_blank or not self.layout.rows:
@@ -130,9 +135,8 @@ class _Plan:
                 yield line, None
 
     def _is_prose(self, cells: list[str]) -> bool:
-        """A row cut short would lose its prediction unseen, so only a sure case counts there."""
-        if self.request.precedent:
-            return len(cells) == 1 and bool(re.match(r"```|\(\d+ rows?|\x1a|.*: ", cells[0]))
+        if self.request.precedent:  # a row cut short must not pass for one
+            return len(cells) == 1 and bool(re.search(f"{SURE_FOOTNOTE}|[^ ] [^ ]", cells[0]))
         return len(cells) < self.layout.needed and "number" not in map(kind_of_cell, cells)
 
     @contextmanager

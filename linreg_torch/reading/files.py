@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import math
+import os
 import sys
 import zipfile
 import zlib
@@ -36,6 +37,11 @@ class File:
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
             return stream.read(size)
+
+
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """Unlike pathlib, this leaves a name such as ~$book.xlsx as it is."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def open_file(path: Path) -> File:

@@ -69,6 +69,8 @@ def _cells(name: str, values: Any) -> Cells:
 
 
 def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, list) and any(isinstance(v, list | tuple | dict) for v in values[:100]):
+        return pl.Series([None] * len(values), dtype=pl.List(pl.Null))  # an error only if used
     array = np.atleast_1d(values.numpy(force=True) if hasattr(values, "is_cuda") else values)
     if array.ndim > 1:
         raise InputError(f"Column {name!r} has shape {array.shape}. It must be a flat list.")
@@ -77,5 +79,8 @@ def _series(name: str, values: Any) -> pl.Series:
     if array.dtype.kind in "mM":
         return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
     absent = values.isna() if hasattr(values, "isna") else [v is None for v in array]
-    cells = [None if gone else str(v) for v, gone in zip(array, absent, strict=True)]
-    return pl.Series(cells, dtype=pl.String)
+    cells = [None if gone else v for v, gone in zip(array, absent, strict=True)]
+    if all(cell is None or isinstance(cell, float) for cell in cells):
+        return pl.Series(cells, dtype=pl.Float64)
+    texts = [cell if cell is None else str(cell).encode(errors="replace") for cell in cells]
+    return pl.Series(texts, dtype=pl.Binary).cast(pl.String)

@@ -1,5 +1,6 @@
 """From the cells under a header to a table, without the rows that are there only for the eye."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -8,10 +9,12 @@ import polars as pl
 from linreg_torch.errors import InputError, counted
 from linreg_torch.reading.cells import Cells, stripped
 from linreg_torch.reading.header import Layout, is_phrase
+from linreg_torch.reading.names import tidy_name
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.table import Table, tidy_name
+from linreg_torch.reading.table import Table
 
 RULE = r"^[-=:+|]*(---|===)[-=:+|]*$"
+SURE_FOOTNOTE = r"^(```|\(\d+ rows?|\x1a|[*©]|\w+: |(\S+ ){4})"  # and no level in a row of gaps
 MOST_FOOTNOTES = 20
 
 
@@ -46,28 +49,28 @@ def _decorations(columns: list[Cells], layout: Layout, request: Request) -> dict
     empty = _rows_where(columns, lambda _, text: text == "")
     is_filled = np.ones(count, bool)
     is_filled[empty] = False
-    if request.precedent:  # predictions must line up with their rows, so only the last ones go
-        last = count - is_filled[::-1].argmax() if is_filled.any() else 0
-        return {"empty row": empty[empty >= last]} | _dividers(columns, names)
     footnotes = []
     for row in np.flatnonzero(is_filled)[::-1][:MOST_FOOTNOTES] if len(columns) > 1 else []:
-        if not is_phrase([cells.at_row(row) for cells in columns]):
+        cells = [column.at_row(row) for column in columns]
+        if not is_phrase(cells) or (request.precedent and not re.search(SURE_FOOTNOTE, max(cells))):
             break
         footnotes.append(row)
+    if request.precedent:  # predictions must line up with their rows, so only the last ones go
+        is_filled[footnotes] = False
+        empty = empty[empty > np.flatnonzero(is_filled).max(initial=-1)]
     return {"empty row": empty, "footnote": np.array(footnotes, int)} | _dividers(columns, names)
 
 
 def _dividers(columns: list[Cells], names: list[str] | None) -> dict[str, np.ndarray]:
     """Lines of dashes, and the header again where files were joined."""
     named = [i for i, name in enumerate(names or []) if name.strip()]
-    if not names or not all(columns[i].is_text for i in named):
+    if not names or len(named) < 2 or not all(columns[i].is_text for i in named):
         return {}
     chosen = [columns[i] for i in named]
-    found = {"ruled line": _rows_where(chosen, lambda _, text: text.str.contains(RULE))}
-    if len(named) > 1:
-        again = _rows_where(chosen, lambda i, text: text == tidy_name(names[named[i]]))
-        found["repeated header"] = again
-    return found
+    return {
+        "ruled line": _rows_where(chosen, lambda _, text: text.str.contains(RULE)),
+        "repeated header": _rows_where(chosen, lambda i, text: text == tidy_name(names[named[i]])),
+    }
 
 
 def _rows_where(columns: list[Cells], holds: Callable[[int, pl.Series], pl.Series]) -> np.ndarray:

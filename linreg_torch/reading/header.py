@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from linreg_torch.errors import InputError
+from linreg_torch.reading.names import name_key
 from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.table import name_key
 
 SAMPLE_RECORDS = 100
 
@@ -49,6 +49,8 @@ def find_layout(sample: list[Record], request: Request, separator: str = "") -> 
         raise InputError("there are no rows.")
     named = named_record(sample, request)
     width = usual_width(sample[named or 0 :])
+    if named is None and (layout := _like_headless_training(sample, width, request)):
+        return layout
     if separator.startswith(" "):  # NumPy writes its header as a comment
         sample = [(n, c[1:] if c[0] == "#" and len(c) == width + 1 else c) for n, c in sample]
     start = _first_record(sample, separator, request) if named is None else named
@@ -61,6 +63,19 @@ def find_layout(sample: list[Record], request: Request, separator: str = "") -> 
     width = max(width, len(first))
     below = line + 1 + sum(cell.count("\n") for cell in first if separator)
     return Layout(first + [""] * (width - len(first)), width, below, start, rows)
+
+
+def _like_headless_training(sample: list[Record], width: int, request: Request) -> Layout | None:
+    """Every full record is then a row to predict, however many gaps or words it has."""
+    if not (request.precedent and request.precedent.unnamed_widths):
+        return None
+    start = next(i for i, (_, cells) in enumerate(sample) if len(cells) >= width)
+    has_header = request.options.header
+    if has_header == "auto":
+        has_header = _has_all(sample[start][1], request.wanted) or _heads_numbers(sample[start:])
+    first_line = sample[start - 1][0] + 1 if start else 1
+    rows = [cells for _, cells in sample[start:]]
+    return None if has_header else Layout(None, width, first_line, start, rows)
 
 
 def named_record(sample: list[Record], request: Request) -> int | None:
@@ -118,10 +133,12 @@ def _holds_names(sample: list[Record]) -> bool:
         labels = stripped[not stripped[0] :]  # pandas numbers the columns that have no name
         if len(labels) > 2 and labels == [str(i) for i in range(len(labels))]:
             return True
-    kinds = [kind_of_cell(cell) for cell in first]
-    if "number" not in kinds:
-        return True
-    for column in (i for i, kind in enumerate(kinds) if kind == "word"):
+    return "number" not in map(kind_of_cell, first) or _heads_numbers(sample)
+
+
+def _heads_numbers(sample: list[Record]) -> bool:
+    first, *below = (cells for _, cells in sample)
+    for column in (i for i, cell in enumerate(first) if kind_of_cell(cell) == "word"):
         beneath = Counter(kind_of_cell(cells[column]) for cells in below if column < len(cells))
         if beneath["number"] > beneath["word"]:
             return True

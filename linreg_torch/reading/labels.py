@@ -1,6 +1,5 @@
 """Read a column as the levels of a category."""
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from linreg_torch.errors import listing
 from linreg_torch.reading.missing import is_missing
-from linreg_torch.reading.table import Table, name_key, tidy_name
+from linreg_torch.reading.names import level_key, tidy_name
+from linreg_torch.reading.table import Table
 
 
 class Labels(NamedTuple):
@@ -16,11 +16,6 @@ class Labels(NamedTuple):
 
     codes: np.ndarray
     levels: list[str]
-
-
-def level_key(level: str) -> str:
-    whole = re.fullmatch(r"(-?)0*(\d+)(\.0*)?", level)  # 4, 04 and 4.0 are one level
-    return whole[1] + whole[2] if whole else name_key(level).rstrip(".") or level
 
 
 def read_labels(table: Table, name: str, also_missing: Collection[str]) -> Labels:

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from linreg_torch.errors import shell_word
+from linreg_torch.reading.names import name_key
 from linreg_torch.settings import AnyCase, Auto, Counts, Flag, Settings, Text, Texts, setting
 
 
@@ -47,6 +49,8 @@ class Form:
     """How the values of one column were written."""
 
     unit: str = ""  # such as %, $ or kg
+    decimal: str | None = None  # the mark, if it was text with one
+    largest_percentage: float | None = None
     is_date: bool = False
     order: str | None = None  # of day, month and year, in dates such as 01/02/2024
     first_year: int | None = None  # of the hundred that two-digit years stand for
@@ -57,7 +61,7 @@ class Precedent:
     """How the training file was written. It settles what a file of new rows leaves open."""
 
     separator: str | None = None
-    decimal: str | None = None
+    marks: list[str] = field(default_factory=list)  # the decimal marks in it
     encoding: str | None = None  # if it was declared
     unnamed_widths: list[int] = field(default_factory=list)  # at which column_N means the same
     target: Form | None = None
@@ -68,6 +72,14 @@ class Request:
     options: ReadOptions = field(default_factory=ReadOptions)
     wanted: Sequence[str] = ()  # columns that must be there, which point to the header and sheet
     precedent: Precedent | None = None  # given if the rows are to be predicted
+
+    def heeds(self, name: str) -> bool:
+        """In new rows, columns that the model does not use have no say in how others are read."""
+        return not self.precedent or name_key(name) in self._keys
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return {name_key(name) for name in self.wanted}
 
     def dropping(self, line: int) -> str:
         return list_override("drop_lines", self.options.drop_lines, line)

@@ -1,12 +1,11 @@
 """The one way in for every table, whether it is to be trained on or predicted."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from linreg_torch.errors import InputError, counted
 from linreg_torch.reading.delimited import read_delimited
-from linreg_torch.reading.files import ZIP, File, open_file, unpacked
+from linreg_torch.reading.files import ZIP, File, open_file, unpacked, user_path
 from linreg_torch.reading.frames import read_frame, read_parquet
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table
@@ -17,7 +16,7 @@ PARQUET, OLD_EXCEL = b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 def read_table(given: Any, request: Request, source: str = "the table") -> Table:
     """From a path, a pandas or polars DataFrame, a dict of columns, or one or more row dicts."""
     if isinstance(given, str | os.PathLike):
-        table = _read_file(unpacked(open_file(Path(given).expanduser())), request)
+        table = _read_file(unpacked(open_file(user_path(given))), request)
     else:
         table = read_frame(given, request, source)
     if dropped := set(request.options.drop_lines):

@@ -8,8 +8,8 @@ from itertools import islice
 
 from linreg_torch.errors import InputError
 from linreg_torch.reading.header import SAMPLE_RECORDS, Record, is_empty, named_record, usual_width
+from linreg_torch.reading.names import name_key
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.table import name_key
 
 GAP = "  "  # two spaces or more, between aligned cells that hold single ones
 SEPARATORS = ["\t", ";", "|", ",", " ", GAP]  # the first wins a tie: the later turn up in cells
@@ -38,7 +38,6 @@ def records(text: str, separator: str, request: Request, first_line: int = 1) ->
 def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
     """The separator, and the first records that are not empty."""
     declared = re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE)
-    wanted, first = request.wanted, text[: text.find("\n")]
 
     def sample(separator: str) -> list[Record]:
         filled = (record for record in records(text, separator, request) if not is_empty(record[1]))
@@ -50,7 +49,7 @@ def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
         separator = request.options.separator
     elif declared:
         separator = declared[1]
-    elif request.precedent and [*map(name_key, wanted)] == [name_key(first.strip('"'))]:
+    elif request.precedent and len(request.wanted) == 1 and _is_headed_by(text, request.wanted[0]):
         separator = NO_SEPARATOR
     else:
         known = request.precedent.separator if request.precedent else None
@@ -60,6 +59,12 @@ def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
                 if best < 1 and (share := _regularity(sample(candidate), request)) > best:
                     best, separator = share, candidate
     return separator, sample(separator)
+
+
+def _is_headed_by(text: str, name: str) -> bool:
+    """Whether one of the first lines is that name alone."""
+    lines = islice(re.finditer(".+", text), 3)
+    return any(name_key(line[0].strip('"')) == name_key(name) for line in lines)
 
 
 def _regularity(sample: list[Record], request: Request) -> float:

@@ -62,7 +62,9 @@ def read_regular(
     by_line = {"separator": NO_SEPARATOR, "quote_char": None, "truncate_ragged_lines": True}
     texts = _read(content, layout.first_line, [pl.String], **by_line).to_series()
     texts = texts.gather(lines[suspects] - layout.first_line).fill_null("")
-    is_blank = (texts.str.strip_chars() == "").to_numpy() & (layout.width > 1)
+    is_blank = (texts.str.strip_chars(" \t\r".replace(separator, "")) == "").to_numpy() & (
+        layout.width > 1
+    )
     widths = texts.str.replace_all('"[^"]*("|$)', "").str.count_matches(separator, literal=True) + 1
     if ((widths < layout.needed).to_numpy() & ~is_blank).any():
         return None

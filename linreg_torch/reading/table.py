@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,20 +11,11 @@ import numpy as np
 from linreg_torch.errors import InputError, did_you_mean, listing
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.dates import Dates
+from linreg_torch.reading.names import name_key, tidy_name
 from linreg_torch.reading.options import Request
 
 MOST_COLUMNS = 50_000
-_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\ufeff]")
 _NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__)?")  # as pandas spells it, too
-
-
-def tidy_name(name: str) -> str:
-    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).split())
-
-
-def name_key(name: str) -> str:
-    """Names and levels match regardless of letter case, stray spaces and Unicode form."""
-    return tidy_name(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def refuse_too_wide(source: str, width: int) -> None:

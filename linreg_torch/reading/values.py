@@ -1,27 +1,25 @@
 """Read a column as numbers. A cell that is none, or could be two, is an error with its place."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError, counted
-from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.kinds import is_plain
+from linreg_torch.reading.marks import EVIDENCE_CELLS, decimal_mark, possible_marks
 from linreg_torch.reading.missing import as_codes, is_missing
 from linreg_torch.reading.numbers import (
     CURRENCY,
-    decimal_marks,
     kind_of_cell,
-    proved_marks,
     to_numbers,
     without_units,
 )
 from linreg_torch.reading.options import Form, list_override
 from linreg_torch.reading.table import Table
 
-EVIDENCE_CELLS = 1000  # of each column, to settle another that could be read two ways
 DECIMAL_COMMAS = "Read commas in numbers as decimal marks."
 THOUSANDS_COMMAS = "Read commas in numbers as thousands marks."
 MANY_STRAYS = 3  # spellings; more are no slips of the pen
@@ -35,18 +33,28 @@ class Values(NamedTuple):
 def read_numbers(table: Table, name: str, known: Form | None = None) -> Values:
     """`known` is the form that the column had in training."""
     cells = table.cells(name)
-    if cells.plain is not None and is_plain(table, cells) and _mark_is_sure(table, cells):
-        values, unit = cells.plain.to_numpy(), ""
-        table.notes += [DECIMAL_COMMAS] * (cells.plain_mark == "comma")
+    is_sure = not cells.is_text or (possible_marks(table, known) or {"point"}) == {cells.plain_mark}
+    if cells.plain is not None and is_sure and is_plain(table, cells):
+        values, form = cells.plain.to_numpy(), Form()
+        if (table.separator or cells.is_text) and _has_fractions(values):
+            form = Form(decimal=cells.plain_mark)
+            table.notes += [DECIMAL_COMMAS] * (cells.plain_mark == "comma")
     else:
-        values, unit = _parse(table, name, known)
+        values, form = _parse(table, name, known)
     if codes := as_codes(table.request.options.na_values):
         values = np.where(np.isin(values, codes), np.nan, values)
     if (infinite := np.isinf(values)).any():
         raise stray(table, name, int(infinite.argmax()), "a number")
-    if known and known.unit == "%" and not unit:
-        _refuse_shares(table, name, values)
-    return Values(values, Form(unit))
+    if form.unit == "%":
+        form = replace(form, largest_percentage=float(np.nan_to_num(np.abs(values)).max()))
+    elif known and known.largest_percentage:
+        _refuse_shares(table, name, values, known.largest_percentage)
+    return Values(values, form)
+
+
+def _has_fractions(values: np.ndarray) -> bool:
+    with np.errstate(invalid="ignore"):
+        return bool((values[:EVIDENCE_CELLS] % 1 > 0).any())
 
 
 def stray(table: Table, name: str, row: int, kind: str, spellings: int = 1) -> InputError:
@@ -69,38 +77,11 @@ def stray(table: Table, name: str, row: int, kind: str, spellings: int = 1) -> I
     return InputError(f"{table.place(row, name)}: {cell[:60]!r} is not {kind}. {advice}")
 
 
-def file_marks(table: Table) -> set[str]:
-    """The decimal marks that the table's cells prove, or the one that is declared."""
-    if table.request.options.decimal != "auto":
-        return {table.request.options.decimal}
-    if table.marks is None:
-        texts = [c for c in table.columns.values() if c.is_text]
-        heads = [part.head(EVIDENCE_CELLS) for c in texts for part in (c.series, c.words)]
-        table.marks = table.sampled_marks | (proved_marks(pl.concat(heads)) if heads else set())
-    return table.marks
-
-
-def _possible_marks(table: Table) -> set[str]:
-    """For a column that proves none itself. Empty where there is no reason to doubt a point."""
-    known = table.request.precedent
-    if marks := file_marks(table):
-        return marks
-    if known and known.decimal and known.separator == table.separator:
-        return {known.decimal}
-    # Semicolons are the sign of a country where 1.200 may well be twelve hundred.
-    in_doubt = table.separator == ";" or (known and known.decimal == "comma")
-    return {"point", "comma"} if in_doubt else set()
-
-
-def _mark_is_sure(table: Table, cells: Cells) -> bool:
-    return not cells.is_text or (_possible_marks(table) or {"point"}) == {cells.plain_mark}
-
-
-def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, str]:
+def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, Form]:
     spellings = table.cells(name).spellings
     missing = is_missing(table, spellings.texts)
     bare, units = without_units(spellings.texts.set(missing, None))
-    mark = _decimal_mark(table, name, bare)
+    mark = decimal_mark(table, name, bare, known)
     values = to_numbers(bare, mark)
     unit = _unit(table, name, units.set(values.is_null(), None), known)
     is_money = bool(re.fullmatch(CURRENCY, unit))
@@ -118,7 +99,9 @@ def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, str
             f"{table.columns[name].text[row]!r} may be in other units. Write them all alike."
         )
     _note(table, name, bare, mark, "" if known else unit)
-    return values.to_numpy()[spellings.codes], unit if (units != "").any() else ""
+    has_marks = bare.str.contains("[.,]").any()
+    form = Form(unit if (units != "").any() else "", mark if has_marks else None)
+    return values.to_numpy()[spellings.codes], form
 
 
 def _unit(table: Table, name: str, units: pl.Series, known: Form | None) -> str:
@@ -134,26 +117,6 @@ def _unit(table: Table, name: str, units: pl.Series, known: Form | None) -> str:
     return "" if known or tally.is_empty() else tally["unit"][0]
 
 
-def _decimal_mark(table: Table, name: str, bare: pl.Series) -> str:
-    own = decimal_marks(bare) if table.request.options.decimal == "auto" else set()
-    marks = own or _possible_marks(table)
-    if len(marks) == 1:
-        return min(marks)
-    if own:  # both marks are proved, so the rarer one's cells will be named as stray
-        return min(sorted(own), key=lambda mark: to_numbers(bare, mark).null_count())
-    # Where commas part the cells and nothing speaks against it, they are not the decimal mark.
-    is_unsure = (
-        bare.str.contains("[.,]" if marks else ",") & to_numbers(bare, "point").is_not_null()
-    )
-    if (table.separator == "," and not marks) or not is_unsure.any():
-        return "point"
-    row = table.columns[name].spellings.first_row(is_unsure.fill_null(False))
-    raise InputError(
-        f"{table.place(row, name)}: the mark in {table.columns[name].text[row].strip()!r} may "
-        "stand for decimals or for thousands. Use data.decimal=comma or data.decimal=point"
-    )
-
-
 def _note(table: Table, name: str, bare: pl.Series, mark: str, unit: str) -> None:
     if bare.str.contains(",", literal=True).any():
         table.notes.append(DECIMAL_COMMAS if mark == "comma" else THOUSANDS_COMMAS)
@@ -165,11 +128,11 @@ def _note(table: Table, name: str, bare: pl.Series, mark: str, unit: str) -> Non
         table.notes.append(f"Read {name!r} as numbers in {unit}.")
 
 
-def _refuse_shares(table: Table, name: str, values: np.ndarray) -> None:
+def _refuse_shares(table: Table, name: str, values: np.ndarray, largest: float) -> None:
     """A spreadsheet shows 45% and stores 0.45, which is what its own formats give."""
-    sizes = np.nan_to_num(np.abs(values))
-    if len(sizes) and 0 < np.median(sizes[sizes > 0].tolist() or [0]) < 1:
-        row = int((sizes > 0).argmax())
+    is_sized = np.abs(values) > 0
+    if is_sized.any() and 100 * np.median(np.abs(values[is_sized])) <= 2 * largest:
+        row = int(is_sized.argmax())
         raise InputError(
             f"{table.place(row, name)}: the training file had percent signs here, so "
             f"{values[row]:g} may mean {values[row]:g}% or {100 * values[row]:g}%. Add the signs."

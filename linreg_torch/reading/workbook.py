@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import NamedTuple
 
@@ -18,9 +19,10 @@ from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.files import File
 from linreg_torch.reading.grid import make_table
 from linreg_torch.reading.header import SAMPLE_RECORDS, Record, find_layout, is_empty, named_record
+from linreg_torch.reading.names import name_key
 from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.table import Table, name_key
+from linreg_torch.reading.table import Table
 
 MOST_CELLS = 10**8
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -46,8 +48,11 @@ def read_workbook(file: File, request: Request) -> Table:
         wanted = [_named(file.name, names, request.options.sheet)] if asked else names
         sheets = [sheet for name in wanted if (sheet := _look_at(book, name, request)).sample]
         sheet = _choose(file.name, sheets, request)
-        numbers = _load(book, sheet.name, "float").to_polars()
-    except (fastexcel.FastExcelError, zlib.error) as error:
+        numbers = (loaded := _load(book, sheet.name, "float")).to_polars()
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # Rust's, which cannot be imported
+        if not (is_panic or isinstance(error, fastexcel.FastExcelError | zlib.error)):
+            raise
         raise InputError(
             f"{file.name} cannot be read as a workbook. It may be damaged, or locked by a "
             f"password: {str(error).splitlines()[0]}"
@@ -59,6 +64,10 @@ def read_workbook(file: File, request: Request) -> Table:
     pairs = zip(sheet.text[below], numbers[below], strict=True)
     columns = [_cells(text, parsed, truths) for text, parsed in pairs]
     lines = np.arange(len(sheet.text))[below] + 1
+    if not layout.header:  # column_2 is then column B, even if A is empty
+        skipped = loaded.selected_columns[0].absolute_index
+        columns = [Cells(columns[0].series.clear(len(lines))) for _ in range(skipped)] + columns
+        layout = replace(layout, width=len(columns))
     table = make_table(file.name, layout, columns, lines, request)
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet {sheet.name!r}.")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from linreg_torch.errors import DivergedError, TrainingWarning
+from linreg_torch.reading.files import user_path
 from linreg_torch.runs.config import Override, fit_config, load_config
 from linreg_torch.runs.destination import config_and_destination
 from linreg_torch.runs.execute import execute
@@ -84,4 +85,4 @@ def sweep(
 
 
 def _folder(out: PathLike | bool | None) -> Path | bool:
-    return out if isinstance(out, bool) else out is None or Path(out).expanduser()
+    return out if isinstance(out, bool) else out is None or user_path(out)

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOptions
 from linreg_torch.errors import InputError
-from linreg_torch.reading.files import STANDARD_INPUT
+from linreg_torch.reading.files import STANDARD_INPUT, user_path
 from linreg_torch.runs.yaml_text import DEEPEST_KEY, Key, read_yaml, yaml_value
 from linreg_torch.settings import AnyCase, Settings, complaint
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
@@ -96,7 +96,7 @@ def load_config(
             "fit(table, target) or train(config, table=table)."
         )
     else:
-        path = Path(source).expanduser()
+        path = user_path(source)
         document, origins = read_yaml(path)
         layers = [(leaves(document), str(path), path.parent)]
     for override in overrides:
@@ -124,7 +124,7 @@ def load_config(
 
 
 def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
-    return os.path.abspath(folder / Path(path).expanduser())  # noqa: PTH100
+    return os.path.abspath(folder / user_path(path))  # noqa: PTH100
 
 
 def _parse(override: str) -> dict[str, Any]:

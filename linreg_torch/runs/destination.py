@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import EVENTS
+from linreg_torch.reading.files import user_path
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.folder import CHECKPOINT, CONFIG, LOCK, RESULT, STAGING, SWEEP, holds
 
@@ -174,7 +175,7 @@ def config_and_destination(
 ) -> tuple[Any, Destination]:
     """A run's folder serves as its config. To resume, either of them also names the folder."""
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+        path = user_path(source)
         folder = path.parent if path.name == CONFIG else path
         if holds(folder) == "run":
             begun = files.unfinished(folder) if resume and path == folder else None

@@ -1,7 +1,7 @@
 """A saved model's predictions as CSV, with metrics where the rows hold the target."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,8 +22,10 @@ def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
     keys = [f"data.{key}" for key in ReadOptions.model_fields]
     overrides = [argument for argument in arguments if argument.partition("=")[0] in keys]
     reading = load_config({"data": model.reading.model_dump()}, overrides).data
+    declared = [*dict.fromkeys(model.reading.na_values + reading.na_values)]
+    reading = reading.model_copy(update={"na_values": declared})
     given = [argument for argument in arguments if argument not in overrides]
-    if given and ("=" not in given[0] or Path(given[0]).exists()):
+    if given and ("=" not in given[0] or os.path.lexists(given[0])):
         if len(given) > 1:
             raise InputError(f"{given[1]!r} cannot follow a file. These can: {', '.join(keys)}.")
         return model.table(given[0], reading)
@@ -40,8 +42,7 @@ def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tupl
     """One row for each row of `table`, in order, and remarks for standard error."""
     prediction, notes = model.predict_with_notes(table)
     ours, remarks = {"prediction": pl.Series(prediction)}, list(dict.fromkeys(table.notes))
-    if target := table.find(model.target):
-        y = read_numbers(table, target, model.precedent.target).array
+    if (y := _targets(model, table, remarks)) is not None:
         ours["residual"] = pl.Series(y - prediction, nan_to_null=True)
         known = ~np.isnan(y)
         if scores := score([(prediction[known], y[known], None)], model.has_intercept):
@@ -51,11 +52,23 @@ def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tupl
     if flagged := len(notes) - ours["note"].null_count():
         remarks.append(f"Flagged {counted(flagged, 'row')} in the note column.")
 
-    kept = {}
-    for name in (table.require(name, "--keep") for name in keep):
-        heading = f"input_{name}" if name in ours else _inert(pl.Series([name]))[0]
+    kept: dict[str, pl.Series] = {}
+    for name in dict.fromkeys(table.require(name, "--keep") for name in keep):
+        heading = _inert(pl.Series([name]))[0]
+        while heading in ours or heading in kept:
+            heading = f"input_{heading}"
         kept[heading] = _inert(table.cells(name).text)
     return pl.DataFrame(kept | ours).write_csv().encode(), remarks
+
+
+def _targets(model: SavedModel, table: Table, remarks: list[str]) -> np.ndarray | None:
+    """Predictions need none, so a fault among them only costs the residuals."""
+    try:
+        name = table.find(model.target)
+        return read_numbers(table, name, model.precedent.target).array if name else None
+    except InputError as error:
+        remarks.append(f"Not scored. {error}")
+        return None
 
 
 def _inert(cells: pl.Series) -> pl.Series:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from pydantic import TypeAdapter
 from linreg_torch.data.encoding import Columns, Encoder, take
 from linreg_torch.data.features import Flag
 from linreg_torch.data.rows import block_slices
-from linreg_torch.errors import InputError
+from linreg_torch.errors import InputError, printable
+from linreg_torch.reading.files import user_path
 from linreg_torch.reading.options import Precedent, ReadOptions, Request
 from linreg_torch.reading.reader import read_table
 from linreg_torch.reading.table import Table
@@ -126,7 +126,7 @@ class SavedModel:
             parts.append(self.predict_terms(x))
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
-                texts[flag.rows] += flag.text + "; "
+                texts[flag.rows] += printable(flag.text) + "; "
             notes += [text[:-2] for text in texts]
         return np.concatenate(parts), notes
 
@@ -170,7 +170,7 @@ def load(run: str | os.PathLike[str]) -> SavedModel:
         raise InputError(
             f"load takes a run's folder, not {type(run).__name__}. See also run.model."
         )
-    path = Path(run).expanduser()
+    path = user_path(run)
     path = path / MODEL if path.is_dir() else path
     if not path.is_file():
         if holds(path.parent) == "sweep" and path.name == MODEL:
@@ -207,7 +207,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedM
 
 def _precedent(description: dict[str, Any]) -> Precedent:
     if description["format"] < 4:
-        return Precedent(decimal="comma" if description["decimal_commas"] else None)
+        return Precedent(marks=["comma"] if description["decimal_commas"] else [])
     return TypeAdapter(Precedent).validate_python(description["precedent"])
 
 
