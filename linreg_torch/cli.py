@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,12 +70,12 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
 ) -> None:
     """Predict new rows with a saved model, as CSV."""
-    from linreg_torch.runs.folder import MODEL, write_atomically
+    from linreg_torch.runs.folder import CONFIG, MODEL, RESULT, write_atomically
     from linreg_torch.runs.predictions import prediction_csv, read_rows
     from linreg_torch.runs.saved import load
 
-    inputs = [path for path in (data[0], run, run / MODEL) if os.path.isfile(path)]  # noqa: PTH113
-    if out and out.exists() and any(out.samefile(path) for path in inputs):
+    inputs = [data[0], *map(str, (run, run / MODEL, run / RESULT, run / CONFIG))]
+    if out and out.exists() and any(map(out.samefile, filter(os.path.isfile, inputs))):
         raise InputError(f"--out {out} would replace an input. Choose another name.")
     model = load(run)
     content, remarks = prediction_csv(model, read_rows(model, data), keep or [])
@@ -172,7 +173,8 @@ def _say(result: str | bytes) -> None:
 
 
 def _tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    with suppress(OSError):  # a note that cannot be shown is no reason to stop
+        print(printable(text), file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

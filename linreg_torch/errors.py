@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+START_AGAIN = "To start again, use --overwrite in place of --resume."
+
 
 class InputError(ValueError):
     """Bad data, config or arguments. The message gives the cause and what to do."""

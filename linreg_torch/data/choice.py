@@ -10,6 +10,7 @@ from linreg_torch.data.encoding import Column, Columns, is_missing
 from linreg_torch.data.features import MOST_TERMS
 from linreg_torch.data.options import DataOptions
 from linreg_torch.errors import InputError, listing
+from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.days import read_days
 from linreg_torch.reading.kinds import (
     DATE,
@@ -25,9 +26,10 @@ from linreg_torch.reading.values import read_numbers
 
 MOST_LEVELS = MOST_TERMS
 FEWEST_ROWS_TO_COUNT = 20  # a shorter run of 1, 2, 3 is as likely a measurement
-NAMES = "names rather than categories"
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
-COUNTER_NAME = re.compile(r"(?i)(.*[\W_])?(idx|index|no\.?|nr\.?|row|rownames|obs)|#")
+INDEX_NAME = re.compile(r"(?i)(row[\W_]*)?(idx|index|names)|row|obs|#")
+NUMBERING_NAME = re.compile(r"(?i)(?!day|week|month|quarter|year)(.*[\W_])?n[or]\.?")
+YEARS = (1800, 2100)
 POSSIBLE_COUNTER_NAME = re.compile(
     r"(?i)(row|rec(ord)?|obs(ervation)?|case|line|entry|item|sample|subject|participant|order|"
     r"serial|seq(uence)?|counter|key|s[lrn]?|[ni])?[\W_]*(id|n[or]|num(ber)?)?\W*"
@@ -99,12 +101,19 @@ def _why_unreadable(table: Table, name: str) -> str | None:
     cells = table.columns[name]
     if not cells.is_usable:
         return "neither numbers, dates nor text"
-    if name in table.unnamed and 2 * (cells.text.fill_null("") == "").sum() > len(table):
-        return "remarks beside the table, with no heading"
+    if name in table.aside and 2 * (cells.text.fill_null("") == "").sum() >= len(table):
+        return "remarks beside the table"
     is_vast = cells.is_text and len(cells.words) > MOST_LEVELS
     if is_vast and kind_of(table, name) == TEXT and is_name_like(cells.spellings.counts):
-        return NAMES
+        return _names(cells)
     return None
+
+
+def _names(cells: Cells) -> str:
+    has_figures = cells.spellings.texts.head(100).str.contains(r"\d[-/.:]\d|(19|20)\d\d").all()
+    return (
+        "names rather than categories" + ", unless data.date_format makes them dates" * has_figures
+    )
 
 
 def _refuse_too_many_levels(table: Table, name: str) -> None:
@@ -125,9 +134,9 @@ def _why_unusable(table: Table, name: str, column: Column, intercept: bool) -> s
     # Without an intercept, a constant column is the user's way to supply one.
     is_text = isinstance(column, Labels)
     if intercept and values.min() == values.max() and not (is_text and missing.any()):
-        return "the same in every row"
+        return "the same in every row" + " that has a value" * bool(missing.any())
     if is_text:
-        return NAMES if is_name_like(np.bincount(values)) else None
+        return _names(table.columns[name]) if is_name_like(np.bincount(values)) else None
     is_counter = kind_of(table, name) != DATE and _is_counter(table, name, values)
     return "a row counter" if is_counter else None
 
@@ -136,13 +145,16 @@ def _is_counter(table: Table, name: str, values: np.ndarray) -> bool:
     """1, 2, 3 can be a real feature, such as hours of study, so the name has to agree."""
     if POSSIBLE_COUNTER_NAME.fullmatch(name) and _counts_rows(values):
         return True
-    is_id, is_unnamed = ID_NAME.fullmatch(name), name in table.unnamed
-    if not (is_id or is_unnamed or COUNTER_NAME.fullmatch(name)) or (values % 1).any():
+    is_id, is_unnamed = ID_NAME.fullmatch(name) or INDEX_NAME.fullmatch(name), name in table.unnamed
+    if not (is_id or is_unnamed or NUMBERING_NAME.fullmatch(name)) or (values % 1).any():
+        return False
+    if is_unnamed and YEARS[0] <= values.min() and values.max() <= YEARS[1]:
         return False
     if is_unnamed and name == next(iter(table.columns)):
         return True
-    is_dense = np.ptp(values) < 2 * len(values)
-    return pl.Series(values).n_unique() == len(values) and bool(is_id or is_dense)
+    is_dense = len(values) >= FEWEST_ROWS_TO_COUNT and np.ptp(values) < 2 * len(values)
+    is_distinct = pl.Series(values).n_unique() == len(values)
+    return is_distinct and bool(is_id or is_dense or (np.diff(values) == 1).all())
 
 
 def _counts_rows(values: np.ndarray) -> bool:

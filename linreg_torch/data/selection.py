@@ -14,7 +14,7 @@ from linreg_torch.data.suspects import (
     refuse_missing_codes,
 )
 from linreg_torch.errors import InputError, counted, listing
-from linreg_torch.reading.kinds import DATE, NUMBER, TEXT, kind_of
+from linreg_torch.reading.kinds import DATE, NUMBER, TEXT, is_plain, kind_of
 from linreg_torch.reading.labels import Labels
 from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
@@ -75,7 +75,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
 
 def _target(table: Table, target: str) -> tuple[np.ndarray, Form]:
     cells = table.cells(target)
-    if (cells.is_text or cells.is_category) and (kind := kind_of(table, target)) != NUMBER:
+    if not is_plain(table, cells) and (kind := kind_of(table, target)) != NUMBER:
         raise InputError(
             f"The target {target!r} holds {'dates' if kind == DATE else 'text'}, such as "
             f"{[text[:60] for text in cells.spellings.texts[:3]]}. Regression predicts a number, "

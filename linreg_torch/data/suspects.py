@@ -12,32 +12,51 @@ from linreg_torch.reading.options import list_override
 from linreg_torch.reading.table import Table
 
 TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|average|avg|mean)\b|\btotal:?$"
+OTHER_SUMMARY = r"^(max|min|maximum|minimum|median|sd|std|st\.? ?dev|variance|count|n)[.:]?$"
 FEWEST_ROWS_UNDER_A_BARE_TOTAL = 6
 _NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 11) for part in range(4)]
+_NINES += [10.0**digits - less for digits in range(2, 6) for less in (2, 3)]  # 98, 997, ...
 _ROUND = [digit * 10.0**zeros for digit in range(1, 10) for zeros in range(2, 7)]
 MISSING_CODES = [*_NINES, *(-code for code in (9, 9.9, 9.99, 32767, 32768, *_NINES, *_ROUND))]
 NO_DATES = np.array(["0001-01-01", "1899-12-30", "1900-01-01", "9999-12-31"], "M8[D]").astype(float)
 
 
 def refuse_labelled_totals(table: Table, target: str, y: np.ndarray) -> None:
-    """A row that says Total or Average, and is that of the others or of its own group."""
-    is_labelled = np.zeros(len(table), bool)
-    for cells in table.columns.values():
-        if cells.is_text and stripped(cells.words).str.contains(TOTAL).any():
-            is_labelled |= cells.spellings.texts.str.contains(TOTAL).to_numpy()[
-                cells.spellings.codes
-            ]
-    rows, plain = np.flatnonzero(is_labelled), np.where(is_labelled, np.nan, y)
-    if not len(rows):
+    """Rows that say Total or Average, and are that of the others or of their own group."""
+    if not len(rows := np.flatnonzero(_is_labelled(table, TOTAL))):
         return
-    sums, counts = np.nancumsum(plain), np.cumsum(~np.isnan(plain))
-    groups = (np.diff(running[rows], prepend=0) for running in (sums, counts))
-    is_total = np.zeros(len(rows), bool)
-    for total, count in (tuple(groups), (sums[-1], counts[-1])):
-        for figure in (total, total / np.maximum(count, 1)):
-            is_total |= (count > 1) & np.isclose(y[rows], figure, rtol=1e-3)
-    if 2 * is_total.sum() > len(rows) or (rows[-1] == len(y) - 1 and is_total[-1]):
+    is_summary = _is_labelled(table, f"{TOTAL}|{OTHER_SUMMARY}")
+    foot = np.arange(np.flatnonzero(~is_summary).max(initial=-1) + 1, len(table))
+    is_data = ~np.isin(np.arange(len(table)), [*rows, *foot])
+    others = (cells.plain.to_numpy() for cells in table.columns.values() if cells.plain is not None)
+    is_total = np.any([_sums_up(values, rows, is_data) for values in (y, *others)], axis=0)
+    if np.isin(rows[is_total], foot).any():
+        _refuse_rows(table, target, np.union1d(rows[is_total], foot))
+    if 2 * _sums_up(y, rows, is_data).sum() > len(rows):
         _refuse_rows(table, target, rows[is_total])
+
+
+def _is_labelled(table: Table, pattern: str) -> np.ndarray:
+    found = np.zeros(len(table), bool)
+    for cells in table.columns.values():
+        if cells.is_text and stripped(cells.words).str.contains(pattern).any():
+            texts, counts, codes = cells.spellings
+            is_rare = 3 * counts <= len(table)  # unlike the level "Average" of a rating
+            found |= (texts.str.contains(pattern).to_numpy() & is_rare)[codes]
+    return found
+
+
+def _sums_up(values: np.ndarray, rows: np.ndarray, is_data: np.ndarray) -> np.ndarray:
+    """Whether each of `rows` holds the sum, or the rounded mean, of its group or of all."""
+    data = np.where(is_data, values, np.nan)
+    sums, counts = np.nancumsum(data), np.cumsum(~np.isnan(data))
+    groups = tuple(np.diff(running[rows], prepend=0) for running in (sums, counts))
+    found, varies = np.zeros(len(rows), bool), np.fmax.reduce(data) > np.fmin.reduce(data)
+    for total, count in (groups, (sums[-1], counts[-1])):
+        means = (np.round(total / np.maximum(count, 1), digits) for digits in (1, 2, 15))
+        for figure in (total, *means):
+            found |= varies & (count > 1) & np.isclose(values[rows], figure, 1e-3, 0)
+    return found
 
 
 def refuse_bare_total(table: Table, target: str, columns: Columns) -> None:
@@ -64,14 +83,17 @@ def refuse_missing_codes(
 ) -> None:
     """A repeated code such as -999 that lies far outside the column's other values."""
     codes, show = (NO_DATES, shown) if is_date else (MISSING_CODES, "{:.15g}".format)
-    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if code not in codes or (count := int((coded := values == code).sum())) < 2:
+    if not any(end in codes for end in (np.fmin.reduce(values), np.fmax.reduce(values))):
+        return
+    is_code = np.isin(values, codes)
+    rest = values[~is_code & ~np.isnan(values)]
+    for code in np.unique(values[is_code]):
+        if (count := int((coded := values == code).sum())) < 2:
             continue
         row = int(coded.argmax())
         spelled = table.columns[name].at_row(row) if is_date else show(code)
         if spelled in options.keep_values or code in as_codes(options.keep_values):
             continue
-        rest = values[~np.isin(values, codes) & ~np.isnan(values)]
         if len(rest) and _lies_far(code, rest.min(), rest.max(), is_date):
             raise InputError(
                 f"{table.place(row, name)}: {spelled} occurs {count:,} times, far from the other "

@@ -21,10 +21,10 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from linreg_torch.fitting.history import History
+from linreg_torch.solvers.options import EVENTS
 
 SHORT_RUN_STEPS = 1000
 FEWEST_POINTS = 128
-EVENTS = "events.out.tfevents."
 
 
 def is_logged(step: Any, total_steps: int | None) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from linreg_torch.errors import InputError
+from linreg_torch.errors import START_AGAIN, InputError
 from linreg_torch.fitting.history import Checkpoints, History
 from linreg_torch.proximal import Fista, Proximal
 from linreg_torch.training import Learner
@@ -49,7 +49,7 @@ class Keeper:
         if {*self._arrays(parts)} - {*saved} or any(k.split("/")[0] not in parts for k in saved):
             raise InputError(
                 "The checkpoint was made by another kind of loop, as on another device. Go on "
-                "where it began, or start again with --overwrite."
+                f"where it began. {START_AGAIN}"
             )
         for name, array in saved.items():
             part, key = name.split("/")

@@ -14,12 +14,13 @@ MONTHS = "january february march april may june july august september october no
 LATEST_SHORT_YEAR = 2049
 
 _NUMBERS = {month[:3]: str(number) for number, month in enumerate(MONTHS.split(), 1)}
+_NUMBERS |= {f"q{quarter}": str(3 * quarter - 2) for quarter in range(1, 5)}
 _NAME = "(?:sept|" + "|".join(f"{m}|{m[:3]}" for m in MONTHS.split()) + ")"
 _DAY, _MONTH, _YEAR = "(?:[12][0-9]|3[01]|0?[1-9])", "(?:1[0-2]|0?[1-9])", "[0-9]{4}"
 _SHORT, _TH = "[0-9]{2}", "(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _TIME = (
-    r"(?:(?:t|,? +)(?P<hour>[01]?[0-9]|2[0-3])[:.]?(?P<minute>[0-5][0-9])"
+    r"(?:(?:[t:]|,? +)(?P<hour>[01]?[0-9]|2[0-3])(?:[:.]?(?P<minute>[0-5][0-9]))?"
     r"(?:[:.]?(?P<second>[0-5][0-9](?:\.[0-9]+)?))? *(?P<half>[ap]m)?"
     r" *(?:z|utc|gmt)?(?:(?P<zone>[+-][01][0-9]):?(?P<zone_minute>[0-5][0-9])?)?)?"
 )
@@ -32,8 +33,11 @@ _STYLES = [
     rf"(?P<d>{_DAY}){_TH}[-/. ]*(?P<m>{_NAME})[-/., ]*(?P<y>{_YEAR}|{_SHORT})",
     rf"(?P<m>{_NAME})[-/. ]+(?P<d>{_DAY}){_TH}[-/, ]+(?P<y>{_YEAR}|{_SHORT})",
     rf"(?P<m>{_NAME}|{_MONTH})[-/, ]+(?P<y>(?:19|20){_SHORT})",
-    rf"(?P<y>(?:19|20){_SHORT})[-/ ](?P<m>0[1-9]|1[0-2]|{_NAME})",
-    rf"(?P<y>(?:19|20){_SHORT})(?P<m>0[1-9]|1[0-2])(?P<d>[0-3][0-9])(?:\.0)?",
+    rf"(?P<m>{_NAME})-(?P<y>{_SHORT})",
+    rf"(?P<y>(?:19|20){_SHORT})(?:[-/ m]|-m)(?P<m>{_MONTH}|{_NAME})",
+    rf"(?P<y>(?:19|20){_SHORT})[- ]?(?P<m>q[1-4])",
+    rf"(?P<m>q[1-4])[-/ ](?P<y>(?:19|20){_SHORT})",
+    rf"(?P<y>(?:19|20|99){_SHORT})(?P<m>0[1-9]|1[0-2])(?P<d>[0-3][0-9])(?:\.0)?",
 ]
 _FIELDS = ["y", "m", "d", "a", "b", "c", "hour", "minute", "second", "zone", "zone_minute"]
 _ISO = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}:[0-5][0-9](\\.[0-9]{1,6})?Z?)?$"
@@ -101,7 +105,7 @@ def find_dates(texts: pl.Series, pattern: str | None = None) -> Dates:
 
 def may_be_dates(texts: pl.Series) -> pl.Series:
     """A quick first test, which every known style passes."""
-    return texts.str.contains(r"[0-9].*[0-9].*[0-9]")
+    return texts.str.contains(r"[0-9].*[0-9]")
 
 
 def shown(days: float) -> str:

@@ -1,7 +1,5 @@
 """Read a delimited text file into a table."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,16 +10,17 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError, counted
-from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.files import File, read_text
-from linreg_torch.reading.grid import RULE, SURE_FOOTNOTE, make_table
-from linreg_torch.reading.header import SAMPLE_RECORDS, find_layout, is_empty
-from linreg_torch.reading.numbers import kind_of_cell, proved_marks
+from linreg_torch.reading.grid import make_table
+from linreg_torch.reading.header import SAMPLE_RECORDS, find_layout
+from linreg_torch.reading.irregular import read_irregular
+from linreg_torch.reading.numbers import looks_grouped, looks_numeric, proved_marks
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.records import find_separator, records
-from linreg_torch.reading.regular import Body, has_swallowed_rows, read_regular
+from linreg_torch.reading.records import find_separator
+from linreg_torch.reading.regular import Body, read_regular
 from linreg_torch.reading.table import Table, refuse_too_wide
 
+MOST_ROWS_TRIED = 20
 START_BYTES = (1 << 16, 1 << 20, 1 << 24)  # the first that holds enough lines is used
 
 
@@ -34,7 +33,7 @@ def read_delimited(file: File, request: Request) -> Table:
     legacy = request.precedent.encoding if request.precedent else None
     text = read_text(file, request.options.encoding, legacy)
     plan = _Plan(file.name, text, request)
-    return plan.table(plan.regular(text.encode()) or plan.record_by_record(text))
+    return plan.table(plan.regular(text.encode()) or plan.irregular(text))
 
 
 def _tidy_start(file: File) -> str | None:
@@ -58,14 +57,17 @@ class _Plan:
             raise InputError(f"{source} holds JSON, HTML or XML. Save the table as CSV or xlsx.")
         first = start[: start.find("\n")]
         refuse_too_wide(source, 1 + max(map(first.count, ",;|\t")))
+        is_quoted = not re.search(r'(?m)^[^"\n]', start[: START_BYTES[0]])
         with self._naming_the_file():
             self.separator, sample = find_separator(start, request)
-            self.layout = find_layout(sample, request, self.separator)
+            self.layout = find_layout(sample, request, self.separator, is_quoted)
         refuse_too_wide(source, self.layout.width)
         self.starts_blank = start.startswith("\n", _offset(start, self.layout.first_line))
         names = self.layout.header or [f"column_{i + 1}" for i in range(self.layout.width)]
         heeded = [request.heeds(name) for name in names]
         cells = [cell for row in self.layout.rows for cell in compress(row, heeded)]
+        columns = zip(*(row for row in self.layout.rows if len(row) == len(names)), strict=True)
+        self.may_be_grouped = self.separator != "," and any(map(looks_grouped, columns))
         self.marks = proved_marks(pl.Series(cells, dtype=pl.String))
 
     @property
@@ -76,7 +78,7 @@ class _Plan:
             return decimal
         if self.marks == {"comma"}:
             return "comma"
-        in_doubt = "comma" in {*self.marks, *(known.marks if known else ())}
+        in_doubt = self.may_be_grouped or "comma" in {*self.marks, *(known.marks if known else ())}
         return None if in_doubt or (self.separator == ";" and not self.marks) else "point"
 
     def regular(self, content: Path | bytes) -> Body | None:
@@ -84,60 +86,32 @@ class _Plan:
             return None
         return read_regular(content, self.separator, self.layout, self.request, self.likely_mark)
 
-    def record_by_record(self, text: str) -> Body:
-        layout, tidy, lines = self.layout, io.StringIO(), []
-        writer, remarks = csv.writer(tidy, lineterminator="\n", quoting=csv.QUOTE_ALL), 0
+    def irregular(self, text: str) -> Body:
+        body = text[_offset(text, self.layout.first_line) :].rstrip("\n")
         with self._naming_the_file():
-            for line, cells in self._rows(text[_offset(text, layout.first_line) :].rstrip("\n")):
-                if cells is None:
-                    remarks += 1
-                else:
-                    writer.writerow((cells + [""] * layout.width)[: layout.width])
-                    lines.append(line)
-        schema = {str(i): pl.String for i in range(layout.width)}
-        frame = pl.read_csv(
-            tidy.getvalue().encode(), has_header=False, schema=schema, raise_if_empty=False
-        )
-        columns = [Cells(column, plain_mark=self.likely_mark or "point") for column in frame]
-        return Body(columns, np.array(lines, int), remarks)
+            return read_irregular(body, self.separator, self.layout, self.request, self.likely_mark)
 
     def table(self, body: Body) -> Table:
+        self._refuse_spilled_number(body)
         table = make_table(self.source, self.layout, *body[:2], self.request, self.separator)
         table.sampled_marks = self.marks
         if body.remarks:
             table.notes.append(f"Skipped {counted(body.remarks, 'line')} of remarks.")
         return table
 
-    def _rows(self, text: str) -> Iterator[tuple[int, list[str] | None]]:
-        """None stands for a comment, or for prose below the last row."""
-        separator, request = self.separator, self.request
-        width, needed, footnote = self.layout.width, self.layout.needed, None
-        for line, cells in records(text, separator, request, self.layout.first_line):
-            if any("\n" in cell and has_swallowed_rows(cell, separator, width) for cell in cells):
-                raise InputError(f"line {line}: a quote left open has swallowed the lines below.")
-            if is_empty(cells):
-                if max(len(cells), 1) >= needed:
-                    yield line, cells
-            elif len(cells) >= needed and is_empty(cells[width:]):
-                if footnote:
-                    raise footnote
-                yield line, cells
-            elif cells[0].startswith("# ") or re.match(RULE, cells[0].strip()):
-                yield line, None
-            else:
-                footnote = footnote or InputError(
-                    f"line {line}: found {counted(len(cells), 'cell')}, but the table has "
-                    f"{counted(needed, 'column')} separated by {separator!r}. Fix the line, or "
-                    f"leave it out with {request.dropping(line)}"
+    def _refuse_spilled_number(self, body: Body) -> None:
+        """Where the header ends in a spare separator, a row has room for 1,100 as two cells."""
+        if self.separator != "," or not (spare := body.columns[self.layout.needed :]):
+            return
+        is_kept = ~np.isin(body.lines, self.request.options.drop_lines)
+        is_spilled = looks_numeric(spare[0].text.fill_null("")).to_numpy()
+        for row in np.flatnonzero(is_spilled & is_kept)[:MOST_ROWS_TRIED]:
+            cells = ",".join(cells.text[int(row)] or "" for cells in body.columns)
+            if number := re.search(r"(?:^|,)([-$]*\d{1,3},\d{3}(\.\d+)?)(,|$)", cells):
+                raise InputError(
+                    f"{self.source}, line {body.lines[row]}: the row runs past the last heading, "
+                    f"so {number[1]} may be one number. Quote it, or give that column a heading."
                 )
-                if not self._is_prose(cells):
-                    raise footnote
-                yield line, None
-
-    def _is_prose(self, cells: list[str]) -> bool:
-        if self.request.precedent:  # a row cut short must not pass for one
-            return len(cells) == 1 and bool(re.search(f"{SURE_FOOTNOTE}|[^ ] [^ ]", cells[0]))
-        return len(cells) < self.layout.needed and "number" not in map(kind_of_cell, cells)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

@@ -20,7 +20,8 @@ from linreg_torch.errors import InputError, did_you_mean, listing
 
 STANDARD_INPUT = "-"
 ZIP = b"PK\x03\x04"
-PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma}
+PACKERS |= {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 MOST_UNPACKED_BYTES = 4 * 10**9
 

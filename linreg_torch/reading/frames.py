@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -82,5 +83,14 @@ def _series(name: str, values: Any) -> pl.Series:
     cells = [None if gone else v for v, gone in zip(array, absent, strict=True)]
     if all(cell is None or isinstance(cell, float) for cell in cells):
         return pl.Series(cells, dtype=pl.Float64)
-    texts = [cell if cell is None else str(cell).encode(errors="replace") for cell in cells]
-    return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
+    if all(cell is None or isinstance(cell, timedelta) for cell in cells):
+        return pl.Series(cells, dtype=pl.Duration)
+    return pl.Series([None if cell is None else _text(cell) for cell in cells], dtype=pl.String)
+
+
+def _text(cell: Any) -> str:
+    """A float among text gets a digit more, lest the point of 1.234 be taken for thousands."""
+    text = str(cell)
+    if isinstance(cell, float) and text[-4:-3] == ".":
+        return text + "0"
+    return text if text.isascii() else text.encode(errors="replace").decode()

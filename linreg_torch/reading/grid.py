@@ -13,8 +13,8 @@ from linreg_torch.reading.names import tidy_name
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table
 
-RULE = r"^[-=:+|]*(---|===)[-=:+|]*$"
-SURE_FOOTNOTE = r"^(```|\(\d+ rows?|\x1a|[*©]|\w+: |(\S+ ){4})"  # and no level in a row of gaps
+RULE = r"^[-=:+|]*(---|===|:--|--:)[-=:+|]*$"
+SURE_FOOTNOTE = r"^(```|\x1a|[*©]|\w+: |(\S+ ){4})"  # and no level in a row of gaps
 MOST_FOOTNOTES = 20
 
 
@@ -58,7 +58,16 @@ def _decorations(columns: list[Cells], layout: Layout, request: Request) -> dict
     if request.precedent:  # predictions must line up with their rows, so only the last ones go
         is_filled[footnotes] = False
         empty = empty[empty > np.flatnonzero(is_filled).max(initial=-1)]
-    return {"empty row": empty, "footnote": np.array(footnotes, int)} | _dividers(columns, names)
+    remarks = {"footnote": np.array(footnotes, int), "comment": _comments(columns[0])}
+    return {"empty row": empty} | remarks | _dividers(columns, names)
+
+
+def _comments(first: Cells) -> np.ndarray:
+    """Where most rows start so, as in "# 1" and "# 2", they are labels."""
+    if not first.is_text:
+        return np.empty(0, int)
+    rows = _rows_where([first], lambda _, text: text.str.starts_with("# "))
+    return rows if 2 * len(rows) < len(first.series) else rows[:0]
 
 
 def _dividers(columns: list[Cells], names: list[str] | None) -> dict[str, np.ndarray]:

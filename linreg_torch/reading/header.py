@@ -43,8 +43,10 @@ def usual_width(sample: list[Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width))
 
 
-def find_layout(sample: list[Record], request: Request, separator: str = "") -> Layout:
-    """`sample` holds no empty record."""
+def find_layout(
+    sample: list[Record], request: Request, separator: str = "", is_quoted: bool = False
+) -> Layout:
+    """`sample` holds no empty record. `is_quoted` is about the first cell of each."""
     if not sample:
         raise InputError("there are no rows.")
     named = named_record(sample, request)
@@ -53,7 +55,7 @@ def find_layout(sample: list[Record], request: Request, separator: str = "") -> 
         return layout
     if separator.startswith(" "):  # NumPy writes its header as a comment
         sample = [(n, c[1:] if c[0] == "#" and len(c) == width + 1 else c) for n, c in sample]
-    start = _first_record(sample, separator, request) if named is None else named
+    start = _first_record(sample, request, separator, is_quoted) if named is None else named
     (line, first), rows = sample[start], [cells for _, cells in sample[start + 1 :]]
     has_header = request.options.header
     if has_header == "auto":
@@ -98,7 +100,7 @@ def _has_all(cells: list[str], wanted: Sequence[str]) -> bool:
     return {*map(name_key, wanted)} <= {*map(name_key, cells)}
 
 
-def _first_record(sample: list[Record], separator: str, request: Request) -> int:
+def _first_record(sample: list[Record], request: Request, separator: str, is_quoted: bool) -> int:
     """The place in `sample` of the table's first record, below any titles."""
     width = usual_width(sample)
     body = [cells for _, cells in sample if len(cells) == width]
@@ -109,14 +111,25 @@ def _first_record(sample: list[Record], separator: str, request: Request) -> int
     line, above = sample[start - 1]
     if len(above) < 2 or {*map(kind_of_cell, above)} != {"word"} or above[0].startswith("#"):
         return start
-    if len(above) == width - 1 and separator.isspace():  # R gives its row names no heading
+    if len(above) == width - 1 and _has_row_names(body, separator, is_quoted):
         above.insert(0, "")
         return start - 1
     raise InputError(
         f"line {line}: found {len(above)} names, but the rows below have {width} cells separated "
-        f"by {separator!r}. Look for that mark inside numbers. If this line is only a title, use "
-        f"{request.dropping(line)}"
+        f"by {separator!r}. Look for that mark inside cells, or a column with no heading. If this "
+        f"line is only a title, use {request.dropping(line)}"
     )
+
+
+def _has_row_names(body: list[list[str]], separator: str, is_quoted: bool) -> bool:
+    """R and pandas give them no heading. R quotes them, unless they are only printed."""
+    names = [cells[0] for cells in body]
+    counts = ([str(i) for i in range(first, first + len(names))] for first in (0, 1))
+    is_printed = separator.isspace() and (
+        names in counts or "number" not in map(kind_of_cell, names)
+    )
+    is_full = all(cell.strip() for cells in body for cell in cells)
+    return len(set(names)) == len(names) and (is_quoted or (is_printed and is_full))
 
 
 def _is_title(cells: list[str], filled: int, body: list[list[str]]) -> bool:

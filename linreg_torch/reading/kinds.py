@@ -5,7 +5,7 @@ import polars as pl
 
 from linreg_torch.reading.cells import Cells, stripped
 from linreg_torch.reading.dates import find_dates, may_be_dates
-from linreg_torch.reading.missing import is_missing
+from linreg_torch.reading.missing import as_codes, is_missing
 from linreg_torch.reading.numbers import SOMETIMES_MISSING, looks_numeric, without_units
 from linreg_torch.reading.table import Table
 
@@ -57,7 +57,7 @@ def _kind(table: Table, cells: Cells) -> str:
     if cells.is_category:
         return TEXT
     if cells.plain is not None and is_plain(table, cells):
-        return DATE if _are_compact_dates(cells.plain) else NUMBER
+        return DATE if _are_compact_dates(table, cells.plain) else NUMBER
     texts, counts, _ = cells.spellings
     present = ~is_missing(table, texts)
     texts, counts = texts.filter(present), counts[present.to_numpy()]
@@ -92,12 +92,15 @@ def _share_a_unit(texts: pl.Series) -> bool:
     return 3 * is_alike.sum() > 2 * len(texts)
 
 
-def _are_compact_dates(values: pl.Series) -> bool:
+def _are_compact_dates(table: Table, values: pl.Series) -> bool:
     """Such as 20240131. By chance, one number in thirty of that size is a date."""
     low, high = COMPACT_DATES
-    if any(value < low or value > high for value in values[:9].to_list() if value is not None):
+    stand_ins = [0.0, 99991231.0, *as_codes(table.request.options.na_values)]
+    first = [value for value in values[:9].to_list() if value and value not in stand_ins]
+    if any(value < low or value > high for value in first):
         return False
     distinct = values.drop_nulls().drop_nans().unique()
+    distinct = distinct.filter(~distinct.is_in(stand_ins))
     if len(distinct) < 3 or not (distinct.is_between(low, high) & (distinct % 1 == 0)).all():
         return False
     days = find_dates(distinct.cast(pl.Int64).cast(pl.String)).days("ymd")

@@ -3,10 +3,11 @@
 import polars as pl
 
 from linreg_torch.errors import InputError
-from linreg_torch.reading.numbers import decimal_marks, proved_marks, to_numbers
+from linreg_torch.reading.numbers import decimal_marks, looks_grouped, proved_marks, to_numbers
 from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
 
+BOTH = {"point", "comma"}
 EVIDENCE_CELLS = 1000  # of each column, to settle another that could be read two ways
 
 
@@ -22,21 +23,27 @@ def file_marks(table: Table) -> set[str]:
     return table.marks
 
 
-def possible_marks(table: Table, known: Form | None) -> set[str]:
+def possible_marks(table: Table, name: str, known: Form | None) -> set[str]:
     """For a column that proves none itself. Empty where there is no reason to doubt a point."""
-    marks, precedent = file_marks(table), table.request.precedent
+    marks, precedent, separator = file_marks(table), table.request.precedent, table.separator
+    if table.request.options.decimal != "auto":
+        return marks
     trained = set(precedent.marks if precedent else ())
-    is_alike = precedent and precedent.separator == table.separator and marks <= trained
-    if is_alike and trained and table.request.options.decimal == "auto":
+    if precedent and trained and precedent.separator == separator and marks <= trained:
         return {known.decimal} if known and known.decimal else trained
+    # Another column is no proof against this one's own looks.
+    is_grouped = looks_grouped(table.columns[name].text.head(EVIDENCE_CELLS))
+    if is_grouped and separator not in (",", None):
+        return marks if marks == {"comma"} else BOTH
+    if marks == {"comma"} and separator != ";" and not is_grouped:
+        return BOTH if table.columns[name].text.str.contains(r"\d\.\d").any() else marks
     # Semicolons are the sign of a country where 1.200 may well be twelve hundred.
-    in_doubt = table.separator == ";" or "comma" in trained
-    return marks or ({"point", "comma"} if in_doubt else set())
+    return marks or (BOTH if separator == ";" or "comma" in trained else set())
 
 
 def decimal_mark(table: Table, name: str, bare: pl.Series, known: Form | None) -> str:
     own = decimal_marks(bare) if table.request.options.decimal == "auto" else set()
-    marks = own or possible_marks(table, known)
+    marks = own or possible_marks(table, name, known)
     if len(marks) == 1:
         return min(marks)
     if own:  # both marks are proved, so the rarer one's cells will be named as stray

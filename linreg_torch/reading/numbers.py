@@ -1,6 +1,7 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5, $1,234, (12), 45%, 3 kg, TRUE."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -14,7 +15,7 @@ SOMETIMES_MISSING = frozenset(
 _SYMBOL = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿₫₱]"
 _CODE = r"USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł|Kč"
 CURRENCY = rf"{_SYMBOL}|{_CODE}"
-_BEFORE = rf"^([+-]?) *({_SYMBOL}|%|(?:{_CODE}) ) *"
+_BEFORE = rf"^([+-]?) *({_SYMBOL}|%|{_CODE}) *"
 _LETTER = r"[^\x00-@\[-`{-\x7f]"
 _AFTER = rf"([0-9.]) *(%|{CURRENCY}|{_LETTER}(?:{_LETTER}|[/ .]){{0,9}}|(?:m|cm|km|ft)[23])$"
 _GROUP_MARK = "[ '\u00a0\u202f\u2019]"
@@ -32,7 +33,7 @@ def _pattern(decimal: str) -> str:
 
 _SIGNS = "[-+(\u2212\u2013 \u00a0\u202f]*"
 _NUMBER = (
-    rf"^((?i:true|false)|({_SYMBOL}) *-|- *({_SYMBOL})|{_SIGNS}({_SYMBOL}|%|({_CODE}) )?{_SIGNS}"
+    rf"^((?i:true|false)|({_SYMBOL}) *-|- *({_SYMBOL})|{_SIGNS}({_SYMBOL}|%|{_CODE})?{_SIGNS}"
     rf"({_pattern('point')}|{_pattern('comma')})[) \u00a0\u202f]*-? ?(%|{CURRENCY})?\)?)$"
 )
 
@@ -48,6 +49,18 @@ def kind_of_cell(cell: str) -> str:
     return "missing" if cell.lower() in ALWAYS_MISSING | SOMETIMES_MISSING else "word"
 
 
+def looks_grouped(cells: Iterable[str | None]) -> bool:
+    """Whether points can only be found as in 950, 1.200 and 12.500. Decimals are seldom so."""
+    marked, has_plain = [], False
+    for cell in filter(None, cells):
+        if number := re.fullmatch(r"\D*([1-9]\d{0,2}(\.\d{3})?|0)\D*", cell):
+            marked += [number[1]] * bool(number[2])
+            has_plain |= not number[2]
+        elif kind_of_cell(cell) != "missing":
+            return False
+    return bool(marked) and (has_plain or all(cell.endswith("0") for cell in marked))
+
+
 def without_units(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Stripped cells as bare digits, marks and signs, and the unit that each has lost."""
     if not cells.str.contains("[^0-9.,+-]").any():
@@ -57,6 +70,7 @@ def without_units(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     cells = _leading_minus(cells)
     before, after = (cells.str.extract(side, 2).fill_null("") for side in (_BEFORE, _AFTER))
     bare = cells.str.replace(_BEFORE, "$1").str.replace(_AFTER, "$1").str.to_lowercase()
+    after = after.str.replace("^([a-z]{3,})s$", "$1")  # 1 year, 2 years
     return bare.replace({"true": "1", "false": "0"}), before.str.strip_chars() + after
 
 

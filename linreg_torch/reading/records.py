@@ -14,6 +14,7 @@ from linreg_torch.reading.options import Request
 GAP = "  "  # two spaces or more, between aligned cells that hold single ones
 SEPARATORS = ["\t", ";", "|", ",", " ", GAP]  # the first wins a tie: the later turn up in cells
 NO_SEPARATOR = "\x1f"  # for a file of one column
+_ALIGNED_NUMBERS = re.compile(r"^[-\d.]+(  +[-\d.?]+){2}")  # in one cell
 FEWEST_SAMPLE_RECORDS, MOST_SAMPLE_CELLS = 10, 20_000
 
 
@@ -69,6 +70,8 @@ def _is_headed_by(text: str, name: str) -> bool:
 
 def _regularity(sample: list[Record], request: Request) -> float:
     """The share of records that have the usual width. 0 if nothing is separated."""
+    if sample and any(_ALIGNED_NUMBERS.search(cell) for cell in sample[-1][1]):
+        return 0
     if any(len(cells) > 1 for _, cells in sample):
         sample = sample[named_record(sample, request) or 0 :]
     if not sample or (width := usual_width(sample)) == 1:

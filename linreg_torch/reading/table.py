@@ -32,6 +32,7 @@ class Table:
     has_header: bool = True
     columns: dict[str, Cells] = field(default_factory=dict)
     unnamed: set[str] = field(default_factory=set)  # columns whose header cell was blank
+    aside: set[str] = field(default_factory=set)  # those, and any right of an empty column
     repeated: set[str] = field(default_factory=set)  # names that head different columns
     sampled_marks: set[str] = field(default_factory=set)  # decimal marks proved before parsing
     notes: list[str] = field(default_factory=list)
@@ -45,14 +46,18 @@ class Table:
 
     def add_columns(self, header: Sequence[str], columns: Sequence[Cells]) -> None:
         refuse_too_wide(self.source, len(columns))
+        is_past_gap = False
         for number, (given, cells) in enumerate(zip(header, columns, strict=True), 1):
             name = tidy_name(given)
             if _NO_NAME.fullmatch(name):
                 name = f"column_{number}"
                 if self.has_header and not _holds_anything(cells):
+                    is_past_gap = bool(self.columns)
                     continue
                 if self.has_header:
                     self.unnamed.add(name)
+            if is_past_gap or name in self.unnamed:
+                self.aside.add(name)
             first = self.columns.setdefault(name, cells)
             if first is not cells and not first.series.equals(cells.series):
                 self.repeated.add(name)
@@ -65,7 +70,7 @@ class Table:
         return [cells.at_row(row) for cells in self.columns.values()]
 
     def find(self, name: str) -> str | None:
-        matches = [name] if name in self.columns else self._by_key.get(name_key(name), [])
+        matches = [name] if name in self.columns else self._by_key.get(_key(name), [])
         return matches[0] if len(matches) == 1 else None
 
     def require(self, name: str, role: str) -> str:
@@ -84,7 +89,10 @@ class Table:
         """A column that is to be used. Whatever is wrong with the others does no harm."""
         cells = self.columns[name]
         if name in self.repeated:
-            raise InputError(f"{self.source} has more than one column called {name!r}. Rename one.")
+            raise InputError(
+                f"{self.source} has more than one column called {name!r}. Rename one, "
+                "or leave them out with data.drop."
+            )
         if not cells.is_usable:
             raise InputError(
                 f"{self.source}, column {name!r} holds {cells.series.dtype}. Cells must be "
@@ -96,9 +104,14 @@ class Table:
     def _by_key(self) -> dict[str, list[str]]:
         by_key: dict[str, list[str]] = {}
         for name in self.columns:
-            by_key.setdefault(name_key(name), []).append(name)
+            by_key.setdefault(_key(name), []).append(name)
         return by_key
 
 
 def _holds_anything(cells: Cells) -> bool:
     return bool((cells.spellings.texts != "").any() if cells.is_text else cells.series.count())
+
+
+def _key(name: str) -> str:
+    """NumPy writes its header as a comment."""
+    return name_key(name).removeprefix("# ")

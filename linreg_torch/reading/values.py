@@ -14,6 +14,7 @@ from linreg_torch.reading.missing import as_codes, is_missing
 from linreg_torch.reading.numbers import (
     CURRENCY,
     kind_of_cell,
+    looks_numeric,
     to_numbers,
     without_units,
 )
@@ -33,7 +34,8 @@ class Values(NamedTuple):
 def read_numbers(table: Table, name: str, known: Form | None = None) -> Values:
     """`known` is the form that the column had in training."""
     cells = table.cells(name)
-    is_sure = not cells.is_text or (possible_marks(table, known) or {"point"}) == {cells.plain_mark}
+    marks = possible_marks(table, name, known) if cells.is_text else set()
+    is_sure = (marks or {"point"}) == {cells.plain_mark}
     if cells.plain is not None and is_sure and is_plain(table, cells):
         values, form = cells.plain.to_numpy(), Form()
         if (table.separator or cells.is_text) and _has_fractions(values):
@@ -88,6 +90,8 @@ def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, For
     is_stray = (values.is_null() | ((units != unit) & (units != ""))) & ~missing
     if is_stray.any():
         kind = f"a number in {unit}" if unit and not is_money else "a number"
+        if values.count() < bare.count() and looks_numeric(bare).all():
+            kind += f" with a decimal {mark}, like the rest"
         kind += " as the training file wrote it" * bool(known and values.count() == bare.count())
         raise stray(table, name, spellings.first_row(is_stray), kind, int(is_stray.sum()))
     is_bare = ((units == "") & (values != 0)).fill_null(False)
@@ -121,7 +125,7 @@ def _note(table: Table, name: str, bare: pl.Series, mark: str, unit: str) -> Non
     if bare.str.contains(",", literal=True).any():
         table.notes.append(DECIMAL_COMMAS if mark == "comma" else THOUSANDS_COMMAS)
     if mark == "comma" and bare.str.contains(".", literal=True).any():
-        table.notes.append("Read points in numbers as thousands marks.")
+        table.notes.append(f"Read points in {name!r} as thousands marks.")
     if unit == "%":
         table.notes.append(f"Read {name!r} in percentage points: 45% is 45.")
     elif unit:

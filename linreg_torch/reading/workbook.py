@@ -106,7 +106,7 @@ def _look_at(book: fastexcel.ExcelReader, name: str, request: Request) -> _Sheet
     sheet, sample = _load(book, name, "string"), []
     text = sheet.to_polars()
     for line, row in enumerate(text.iter_rows(buffer_size=SAMPLE_RECORDS), 1):
-        cells = [cell or "" for cell in row]
+        cells = [(cell or "").removesuffix(" 00:00:00") for cell in row]
         if not (is_empty(cells) or line in request.options.drop_lines):
             sample.append((line, cells))
         if len(sample) == SAMPLE_RECORDS:
@@ -151,7 +151,7 @@ def _cells(text: pl.Series, numbers: pl.Series, truths: Callable[[], pl.DataFram
         return Cells(numbers, written)
     # Among text, a stored 1.234 gets a digit more, lest its point be taken for a thousands mark.
     mixed = written().str.replace(_NO_DATE_OR_TIME, "$1$2")
-    if mixed.str.contains("[0-9],[0-9]").any():
+    if (is_stored & mixed.str.contains(r"\.[0-9]{3}$")).any():
         is_stored &= truths()[text.name].is_not_null()
         mixed = mixed.str.replace(r"(\.[0-9]{3})$", "${1}0").zip_with(is_stored, mixed)
     return Cells(mixed)

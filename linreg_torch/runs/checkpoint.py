@@ -3,12 +3,14 @@
 import hashlib
 import json
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.errors import AlreadyFinished, InputError, listing
+from linreg_torch.errors import START_AGAIN, AlreadyFinished, InputError, listing
 from linreg_torch.fitting.board import Board, rewind
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.config import Config, leaves
@@ -18,7 +20,6 @@ from linreg_torch.runs.yaml_text import read_yaml
 FORMAT = 1
 SECONDS_APART = 1.0
 TRAINING_PER_WRITING = 50  # so that a large net on a slow disk loses 2% of its time at most
-AFRESH = "Undo the change, or start again with --overwrite."
 
 
 @dataclass
@@ -44,7 +45,10 @@ class Checkpoint:
         """Take up what the folder holds, and cut its logs back to that moment."""
         folder, logs = self.path.parent, dict[str, int]()
         if self.path.is_file():
-            with unsealed(self.path, "checkpoint", FORMAT) as (description, self.saved):
+            with unsealed(self.path, "checkpoint", FORMAT, advice=START_AGAIN) as (
+                description,
+                self.saved,
+            ):
                 logs = description["logs"]
                 self._refuse_changes(description)
         else:
@@ -53,6 +57,7 @@ class Checkpoint:
 
     def refuse_finished(self) -> None:
         self._refuse_changes(_identity_on_file(self.path.parent))
+        self.path.unlink(missing_ok=True)  # a kill may have come just before it was removed
         raise AlreadyFinished(self.path.parent)
 
     @property
@@ -69,22 +74,25 @@ class Checkpoint:
 
     def _refuse_changes(self, before: dict[str, Any]) -> None:
         now, lead = self.identity, f"{self.path.parent} cannot be resumed"
+        advice = f"Undo the change. {START_AGAIN}"
         if changes := _changes(before["config"], now["config"]):
-            raise InputError(f"{lead}: the config has changed. {listing(changes, 4)}. {AFRESH}")
+            raise InputError(f"{lead}: the config has changed. {listing(changes, 4)}. {advice}")
         for key, what in (("data", "its data"), ("gradient_fn", "the file of train.gradient_fn")):
             if before.get(key, now[key]) != now[key]:
-                raise InputError(f"{lead}: {what} has changed. {AFRESH}")
+                raise InputError(f"{lead}: {what} has changed. {advice}")
 
 
 def newest_unfinished(config: Config) -> Path:
     """For --resume without --out."""
     settings = _settings(config.model_dump())
-    started = [(path, files.unfinished(path)) for path in files.RUNS.glob("*")]
-    alike = {
-        path: (work / files.CONFIG).stat().st_mtime_ns
-        for path, work in started
-        if work and not _changes(_identity_on_file(work)["config"], settings)
-    }
+    alike: dict[Path, tuple[bool, int]] = {}
+    for path in files.RUNS.glob("*"):
+        with suppress(InputError):  # another run's damage is no concern of this one
+            if work := files.unfinished(path):
+                stored = dict(leaves(document := read_yaml(work / files.CONFIG)[0]))
+                if not _changes(_settings(document), settings):
+                    is_same_file = stored.get(("data", "path")) == config.data.path
+                    alike[path] = is_same_file, (work / files.CONFIG).stat().st_mtime_ns
     if not alike:
         raise InputError(
             f"No unfinished run in {files.RUNS}/ has this config. Name the run's folder with --out."
@@ -93,21 +101,21 @@ def newest_unfinished(config: Config) -> Path:
 
 
 def _identity_on_file(folder: Path) -> dict[str, Any]:
-    identity = {"config": _settings(dict(read_yaml(folder / files.CONFIG)[0]))}
+    identity = {"config": _settings(read_yaml(folder / files.CONFIG)[0])}
     if (result := folder / files.RESULT).is_file():
         try:
-            facts = json.loads(result.read_bytes())
-        except ValueError:
-            raise InputError(f"{result} is damaged. Start again with --overwrite.") from None
+            facts = dict(json.loads(result.read_bytes()))
+        except (TypeError, ValueError):
+            raise InputError(f"{result} is damaged. {START_AGAIN}") from None
         identity |= {"data": facts["fingerprint"]} if "fingerprint" in facts else {}
     return identity
 
 
-def _settings(config: dict[str, Any]) -> dict[str, Any]:
+def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """Without the places of files, which may move as long as they hold the same."""
     settings = {".".join(key): value for key, value in leaves(config) if key != ("data", "path")}
     if function := settings.get("train.gradient_fn"):
-        settings["train.gradient_fn"] = function.rpartition(":")[2]
+        settings["train.gradient_fn"] = str(function).rpartition(":")[2]
     return settings
 
 

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOptions
 from linreg_torch.errors import InputError
 from linreg_torch.reading.files import STANDARD_INPUT, user_path
-from linreg_torch.runs.yaml_text import DEEPEST_KEY, Key, read_yaml, yaml_value
+from linreg_torch.runs.yaml_text import DEEPEST_KEY, MOST_DEPTH, Key, read_yaml, yaml_value
 from linreg_torch.settings import AnyCase, Settings, complaint
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 
@@ -139,7 +139,7 @@ def _parse(override: str) -> dict[str, Any]:
 
 def leaves(mapping: Mapping[Any, Any], above: Key = ()) -> Iterator[tuple[Key, Any]]:
     for name, value in mapping.items():
-        key = (*above, *str(name).split("."))
+        key = (*above, *str(name).split(".", MOST_DEPTH))
         if isinstance(value, Mapping) and value and len(key) < DEEPEST_KEY:
             yield from leaves(value, key)
         else:

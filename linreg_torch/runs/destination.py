@@ -1,9 +1,7 @@
 """Where a run or a sweep goes, and how it takes that folder without harming anything in it."""
 
-import json
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -12,12 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from linreg_torch.errors import InputError
-from linreg_torch.fitting.board import EVENTS
 from linreg_torch.reading.files import user_path
 from linreg_torch.runs import folder as files
-from linreg_torch.runs.folder import CHECKPOINT, CONFIG, LOCK, RESULT, STAGING, SWEEP, holds
-
-ARRIVING = ".finished-replacement"
+from linreg_torch.runs.folder import CHECKPOINT, CONFIG, LOCK, STAGING, holds
+from linreg_torch.runs.replacing import discard, move_in, refuse_obstacles, replace_with_staged
 
 
 class Claim(NamedTuple):
@@ -45,14 +41,12 @@ class Destination:
         if not self.out:
             yield Claim(None, None)
             return
-        self.check()
         out = self.out if isinstance(self.out, Path) else _fresh_folder(name_parts)
         is_new = self.out is True or not out.exists()
         out.mkdir(parents=True, exist_ok=True)
         try:
             with _locked(out):
                 self._refuse_taken(out)
-                _move_in(out)  # a replacement that was killed as it arrived
                 yield from self._work_in(out)
         finally:
             if is_new and not any(out.iterdir()):
@@ -62,37 +56,34 @@ class Destination:
         begun = files.unfinished(out) if self.resume else None
         work = begun or (out / STAGING if holds(out) and self.overwrite else out)
         if work != out and not begun:
-            shutil.rmtree(work, ignore_errors=True)
-            work.mkdir()
+            discard(work)
+            work.mkdir(exist_ok=True)
         files.remove_partials(work)
         try:
             yield Claim(work, out, self.resume and bool(holds(work)))
         except BaseException:
-            if work != out and not (work / CHECKPOINT).exists():
-                shutil.rmtree(work, ignore_errors=True)
+            if work != out and not holds(work):
+                discard(work)
             raise
         if work != out:
-            (_clear_run if holds(out) == "run" else _clear_members)(out)
-            work.rename(out / ARRIVING)
-            _move_in(out)
+            replace_with_staged(out)
         (out / CHECKPOINT).unlink(missing_ok=True)
 
     def _refuse_taken(self, out: Path) -> None:
         kind = "sweep" if self.members else "run"
-        if not out.exists() or (out.is_dir() and all(map(files.is_litter, out.iterdir()))):
+        if not out.exists() or files.is_bare(out):
             return
         if holds(out) != kind:
             raise InputError(
                 f"{out} exists and is not a {kind}. Choose a new or empty folder for --out."
             )
+        move_in(out)  # a replacement that was killed as it arrived
         if not (self.overwrite or self.resume):
             going_on = " It has not finished: --resume continues it." * bool(files.unfinished(out))
             raise InputError(
                 f"{out} already holds a {kind}. Choose another --out, or add --overwrite.{going_on}"
             )
-        for name in sorted(set(self.members) - _member_names(out)) if self.members else []:
-            if (out / name).exists():
-                raise InputError(f"{out / name} is in the way. Move it, or choose another --out.")
+        refuse_obstacles(out, self.members)
 
 
 @contextmanager
@@ -128,48 +119,6 @@ def _fresh_folder(name_parts: list[str]) -> Path:
         folder = files.RUNS / f"{name}-{attempt}"
 
 
-def _clear_run(old: Path) -> None:
-    """Only a run's own files go. The result goes first and comes last, so it marks a whole run."""
-    logs = [old / name for name in files.LOG_FOLDERS if (old / name).is_dir()]
-    events = [file for folder in logs for file in folder.glob(f"{EVENTS}*")]
-    for file in (old / RESULT, old / files.MODEL, old / CHECKPOINT, *events):
-        file.unlink(missing_ok=True)
-    files.remove_partials(old)
-    for folder in logs:
-        if not any(folder.iterdir()):
-            folder.rmdir()
-
-
-def _member_names(sweep: Path) -> set[str]:
-    try:
-        return {member["folder"] for member in json.loads((sweep / SWEEP).read_bytes())["members"]}
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{sweep / SWEEP} is damaged. Choose another --out.") from None
-
-
-def _clear_members(sweep: Path) -> None:
-    names = _member_names(sweep)
-    for member in sweep.iterdir():
-        if member.name in names and not member.is_symlink() and holds(member) == "run":
-            _clear_run(member)
-            (member / CONFIG).unlink()
-            (member / LOCK).unlink(missing_ok=True)
-            if not any(member.iterdir()):
-                member.rmdir()
-
-
-def _move_in(out: Path) -> None:
-    """Each file is renamed, so this needs no room on the disk, and can be done again."""
-    new = out / ARRIVING
-    (new / CHECKPOINT).unlink(missing_ok=True)
-    arriving = filter(Path.is_file, new.rglob("*"))
-    for file in sorted(arriving, key=lambda file: (file.name == SWEEP, file.name == RESULT)):
-        destination = out / file.relative_to(new)
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        file.replace(destination)
-    shutil.rmtree(new, ignore_errors=True)
-
-
 def config_and_destination(
     source: Any, out: Path | bool, overwrite: bool, resume: bool
 ) -> tuple[Any, Destination]:
@@ -178,6 +127,10 @@ def config_and_destination(
         path = user_path(source)
         folder = path.parent if path.name == CONFIG else path
         if holds(folder) == "run":
+            if out is True and (resume or (overwrite and path == folder)):
+                out = folder
+            if resume and out == folder:
+                Destination(folder, resume=True).check()  # which may bring in a newer config
             begun = files.unfinished(folder) if resume and path == folder else None
-            source, out = (begun or folder) / CONFIG, folder if resume and out is True else out
+            source = (begun or folder) / CONFIG
     return source, Destination(out, overwrite, resume)

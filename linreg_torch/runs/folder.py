@@ -5,24 +5,32 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from linreg_torch.solvers.options import BASELINE
+from linreg_torch.solvers.options import BASELINE, EVENTS
 
 RUNS = Path("runs")
 CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
 CHECKPOINT, SWEEP, LOCK = "checkpoint.safetensors", "sweep.json", ".linreg.lock"
-STAGING = "unfinished-replacement"
+STAGING, ARRIVING = "unfinished-replacement", ".finished-replacement"
 LOG_FOLDERS = ("manual", "autograd", "exact", BASELINE)
 CONFIG_HEADING = "# The settings of a linreg run. `linreg train` on this file repeats it.\n"
-_MARKS = {"run": (CONFIG, CONFIG_HEADING[:-1]), "sweep": (SWEEP, '{\n  "linreg_sweep": ')}
 _PARTIAL = re.compile(rf"\.({CONFIG}|{RESULT}|{MODEL}|{CHECKPOINT}|{SWEEP})\.\d+\.partial")
 
 
 def holds(folder: Path) -> str | None:
     """Whether a run or a sweep has marked this folder as its own."""
-    for kind, (name, start) in _MARKS.items():
-        if (folder / name).is_file() and (folder / name).read_bytes().startswith(start.encode()):
-            return kind
-    return None
+    if _starts(folder / SWEEP, '{\n  "linreg_sweep": '):
+        return "sweep"
+    if not _starts(folder / CONFIG, CONFIG_HEADING[:-1]):
+        return None
+    # A run's config that was copied into a project does not make that a run.
+    others = {path.name for path in folder.iterdir() if not _is_litter(path)} - {CONFIG}
+    has_logs = any(next((folder / name).glob(f"{EVENTS}*"), None) for name in LOG_FOLDERS)
+    is_whole = {RESULT, MODEL} <= others or has_logs
+    return "run" if is_whole or not others or others & {CHECKPOINT, STAGING, ARRIVING} else None
+
+
+def _starts(file: Path, text: str) -> bool:
+    return file.is_file() and file.read_bytes().startswith(text.encode())
 
 
 def unfinished(folder: Path) -> Path | None:
@@ -32,7 +40,11 @@ def unfinished(folder: Path) -> Path | None:
     return folder if holds(folder) == "run" and not (folder / RESULT).exists() else None
 
 
-def is_litter(path: Path) -> bool:
+def is_bare(folder: Path) -> bool:
+    return folder.is_dir() and all(map(_is_litter, folder.iterdir()))
+
+
+def _is_litter(path: Path) -> bool:
     """What a killed process leaves behind."""
     return path.name == LOCK or bool(_PARTIAL.fullmatch(path.name))
 
@@ -46,7 +58,7 @@ def remove_partials(folder: Path) -> None:
 def write_atomically(path: Path, content: bytes) -> None:
     """Whatever happens, `path` holds either all of its old content or all of the new."""
     target = path.resolve()  # a link stays a link
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    partial = target.parent / f".{target.name}.{os.getpid()}.partial"
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             path.write_bytes(content)

@@ -30,8 +30,9 @@ def recording(
         checkpoint.refuse_finished()
     if claim.is_resumed:
         checkpoint.resume()
-    files.write_atomically(folder / files.CONFIG, (files.CONFIG_HEADING + text).encode())
-    if not checkpoint.saved and config.train.solver != "exact":
+    else:
+        files.write_atomically(folder / files.CONFIG, (files.CONFIG_HEADING + text).encode())
+    if not checkpoint.saved:
         checkpoint.save({})  # what it will take to tell whether the data has changed
     with Board(folder, logs) as checkpoint.board:
         if not checkpoint.saved:

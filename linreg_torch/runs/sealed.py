@@ -25,7 +25,7 @@ def sealed(description: Mapping[str, Any], arrays: Arrays) -> bytes:
 
 @contextmanager
 def unsealed(
-    path: Path, kind: str, newest: int, first_sealed: int = 1
+    path: Path, kind: str, newest: int, first_sealed: int = 1, advice: str = ""
 ) -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Whatever the body finds missing or misshapen is reported as damage too."""
     try:
@@ -44,7 +44,8 @@ def unsealed(
     except InputError:
         raise
     except (SafetensorError, KeyError, IndexError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged, or is not a linreg_torch {kind}.") from None
+        message = f"{path} is damaged, or is not a linreg_torch {kind}. {advice}"
+        raise InputError(message.strip()) from None
 
 
 def _checksum(description: Mapping[str, Any], arrays: Arrays) -> str:

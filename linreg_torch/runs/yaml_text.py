@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, YAMLError, events
+from ruamel.yaml import YAML, MappingNode, events
 from ruamel.yaml.constructor import DuplicateKeyError
 
 from linreg_torch.errors import InputError
@@ -16,7 +16,6 @@ Key = tuple[str, ...]
 MOST_BYTES, MOST_VALUES, MOST_DEPTH = 1_000_000, 50_000, 12
 DEEPEST_KEY = 3
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".gz")
-_BAD_YAML = (YAMLError, ValueError, TypeError, RecursionError)
 
 
 def read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
@@ -31,16 +30,21 @@ def read_yaml(path: Path) -> tuple[Mapping[str, Any], dict[Key, str]]:
         _refuse_too_large(text, str(path))
         yaml = YAML(typ="safe", pure=True)
         root = yaml.compose(text)
-        lines = {key: f"{path}, line {line}" for key, line in _key_lines(root, ())}
+        keys = list(_key_lines(root, ()))
         document = root and yaml.constructor.construct_document(root)
     except InputError:
         raise
-    except _BAD_YAML as error:
+    except Exception as error:  # ruamel raises all kinds, down to AssertionError
         raise InputError(_yaml_problem(path, error)) from None
     if not isinstance(document, dict):
         raise InputError(
             f"{path} must hold lines of `key: value`. `linreg init` writes an example."
         )
+    lines: dict[Key, str] = {}
+    for key, line, is_section in keys:
+        if key in lines and not is_section:  # once as train.lr, and once under train
+            raise InputError(f"{path}, line {line}: {'.'.join(key)} is set twice. Keep one.")
+        lines[key] = f"{path}, line {line}"
     return document, lines
 
 
@@ -50,7 +54,7 @@ def yaml_value(text: str, otherwise: Any) -> Any:
         return YAML(typ="safe", pure=True).load(text)
     except InputError:
         raise
-    except _BAD_YAML:
+    except Exception:
         return otherwise
 
 
@@ -76,6 +80,12 @@ def _refuse_too_large(text: str, source: str) -> None:
 def _spaced(text: str) -> str:
     """YAML forbids the tabs that editors insert, and the hard spaces that web pages do."""
     text = text.replace("\u00a0", " ")
+    text = re.sub(
+        r"(?<=[:,-])\t+|(?<=\S)[ \t]+(?=#|$)",
+        lambda gap: gap[0].replace("\t", " "),
+        text,
+        flags=re.MULTILINE,
+    )
     step = min(map(len, re.findall(r"^ +(?=[^\s#])", text, re.MULTILINE)), default=2)
     return re.sub(r"^[ \t]+", lambda indent: indent[0].expandtabs(step), text, flags=re.MULTILINE)
 
@@ -83,7 +93,7 @@ def _spaced(text: str) -> str:
 def _yaml_problem(path: Path, error: Exception) -> str:
     mark = getattr(error, "problem_mark", None)
     place = f"{path}, line {mark.line + 1}" if mark else str(path)
-    problem = str(getattr(error, "problem", None) or error).splitlines()[0]
+    problem = str(getattr(error, "problem", None) or error).partition("\n")[0]
     if isinstance(error, DuplicateKeyError):
         return f"{place}: {problem.partition(' with value')[0]}. Keep one of the two."
     return (
@@ -92,9 +102,9 @@ def _yaml_problem(path: Path, error: Exception) -> str:
     )
 
 
-def _key_lines(node: Any, above: Key) -> Iterator[tuple[Key, int]]:
+def _key_lines(node: Any, above: Key) -> Iterator[tuple[Key, int, bool]]:
     if isinstance(node, MappingNode) and len(above) < DEEPEST_KEY:
         for name, child in node.value:
-            key = (*above, *str(name.value).split("."))
-            yield key, name.start_mark.line + 1
+            key = (*above, *str(name.value).split(".", MOST_DEPTH))
+            yield key, name.start_mark.line + 1, isinstance(child, MappingNode) or not child.value
             yield from _key_lines(child, key)

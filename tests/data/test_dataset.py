@@ -193,6 +193,8 @@ def test_na_in_the_target_alone_also_makes_it_missing_in_a_category(write):
         ([9999] * 2, 9999),
         ([-999, -999, 9999, -9999, -9999], -9999),
         ([999.9] * 2, 999.9),
+        ([-9999, -999, -999], -999),
+        ([998, 998, 999], 998),
     ],
 )
 def test_any_repeated_code_far_from_the_rest_stops_the_run(codes, named):
@@ -213,6 +215,7 @@ def test_round_numbers_among_their_like_are_no_codes():
         ("A Subtotal,6,12 B Subtotal,15,30 Total,21,42", "5,9,10"),
         ("A B Average,3.5,7", "8"),
         ("A B ,21,42", "8"),
+        ("A B Total,21,7 Mean,3.5,7 SD,1.9,3.7 Max,6,12", "8,9,10,11"),
     ],
 )
 def test_totals_are_never_taken_for_data(write, rows, lines):
@@ -221,6 +224,20 @@ def test_totals_are_never_taken_for_data(write, rows, lines):
     with pytest.raises(InputError, match=f"data.drop_lines={lines}$"):
         fit(path)
     assert fit(path, f"data.drop_lines={lines}").result["rows"]["train"] == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "is_kept"),
+    [("price_index", 100, True), ("Week No", 1, True), ("", 1990, True), ("index", 7, False)],
+)
+def test_a_rising_column_is_a_counter_only_if_its_name_agrees(name, start, is_kept):
+    run = fit({name: start + np.arange(30), "x": np.arange(30) ** 2, "y": np.arange(30) % 7})
+    assert len(run.coefficients) == 1 + is_kept
+
+
+def test_figures_beside_the_table_are_no_features(write):
+    run = fit(write("x,y,,slope,2.1\n1,2,,intercept,0.3\n2,4,,r2,0.9\n3,6,,,\n5,10,,,\n"))
+    assert run.coefficients == pytest.approx({"x": 2}) and run.result["rows"]["train"] == 4
 
 
 def test_every_decision_is_shown_and_recorded(write):
@@ -233,10 +250,10 @@ def test_every_decision_is_shown_and_recorded(write):
     assert run.notes == [
         "Skipped 1 line above the table.",
         "Skipped 1 empty row.",
-        "Read commas in numbers as decimal marks.",
         "Read 'day' as dates, from 2024-01-01 to 2024-01-24, in days since 1970-01-01.",
+        "Read commas in numbers as decimal marks.",
         "Left out 'row_num': a row counter.",
-        "Left out 'column_6': remarks beside the table, with no heading.",
+        "Left out 'column_6': remarks beside the table.",
         "Kept 't', which rises by 1 a row. If it only counts, use data.drop=t",
         "Treated as categories: 'area'.",
         "NA is a level in 'area'. For missing, use data.na_values=NA",

@@ -49,7 +49,12 @@ def test_zones_months_and_patterns(values):
     months = days([date(2024, 1, 1), date(2024, 11, 1)])
     for cells in (["2024-01", "2024-11"], ["Jan 2024", "November 2024"], ["01/2024", "11/2024"]):
         assert values({"t": cells})["t"] == months
-    assert values({"t": ["Jan-24", "Nov-24"]}, date_format="%b-%y")["t"] == months
+    for cells in (["Jan-24", "Nov-24"], ["2024M01", "2024M11"], ["2024-1", "2024-11"]):
+        assert values({"t": cells})["t"] == months
+    assert values({"t": ["24m01", "24m11"]}, date_format="%ym%m")["t"] == months
+    assert values({"t": ["2024Q1", "Q3 2024"]})["t"] == [months[0], months[0] + 182]
+    compact = {"t": [20240131, 0, 20240203, 20230509, 20230930]}
+    assert values(compact, na_values=[0])["t"] == [*days(DATES[:1]), None, *days(DATES[1:])]
 
 
 def test_dates_in_frames_are_the_same_days(values):

@@ -224,3 +224,40 @@ def test_a_column_of_numbers_never_turns_into_categories(values, cells, message)
 def test_a_few_levels_with_numbers_in_them_stay_levels(values):
     cells = ["3 Series", "5 Series", "7 Series"] * 5
     assert values({"x": cells})["x"] == cells
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x\ty\n10\t\t3\n22\t\t1\n45\t\t5\n", "found 2 names"),
+        ("area price\n50 100 000\n60 130 500\n", "found 2 names"),
+        ("x,y,\n1,900,\n3,1,100\n", "line 3: the row runs past .* 1,100 may be one number"),
+        ("size;price\n1.6;12.500\n2.0;950\n", "column 'price'.* data.decimal=comma"),
+        ("x\tprice\n1\t950 €\n2\t1.200 €\n", "column 'price'.* data.decimal=comma"),
+        ('codes,x\n"1,2",1.125\n"2,3",2.375\n', "column 'x'.* data.decimal=comma"),
+    ],
+)
+def test_weak_evidence_never_shifts_or_scales_a_column(values, write, content, message):
+    with pytest.raises(InputError, match=message):
+        values(write(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"x","y"\n"4",1,2\n"9",3,4\n',
+        "  y x\n0 2 1\n1 4 3\n\n[2 rows x 2 columns]\n",
+        "x y\n1 2\n# 9\n3 4\n(2 rows affected)\n",
+        "x,y\n1,2\n# 9,9\n3,4\n",
+        "|x|y|\n|:--|--:|\n|1|2|\n|3|4|\n",
+        "x,y\n1 year,USD2\n3 years,USD4\n" + "5 years,USD6\n7 years,USD8\n",
+    ],
+)
+def test_what_other_programs_print_reads_as_its_numbers(values, write, content):
+    read = values(write(content))
+    assert (read["x"][:2], read["y"][:2]) == ([1, 3], [2, 4])
+
+
+def test_aligned_numbers_before_a_tab_are_still_columns(values, write):
+    read = values(write('18.0   8   307.0\t"big car"\n15.0   6   350.0\t"small car"\n'))
+    assert list(read.values()) == [[18, 15], [8, 6], [307, 350], ["big car", "small car"]]

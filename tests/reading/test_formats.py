@@ -10,6 +10,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -75,7 +76,7 @@ FORMATS = {
     "csv": CSV,
     "gzip": gzip.compress(CSV),
     "gzip of utf-16": gzip.compress(CSV.decode().encode("utf-16")),
-    "bzip2": bz2.compress(CSV),
+    "bzip2": bz2.compress(CSV, 5),
     "xz": lzma.compress(CSV),
     "zip": zipped("homes.csv", "__MACOSX/._homes.csv"),
     "parquet": parquet(FRAME),
@@ -142,6 +143,17 @@ def test_numbers_stored_as_text_and_as_numbers_are_told_apart(values, write):
     with pytest.raises(InputError, match="row 2"):
         read(1.234, "2,5", "3,5")
     assert read(datetime(2024, 1, 1, 6), datetime(2024, 1, 2)) == [19723.25, 19724]
+
+
+def test_stored_numbers_are_not_read_again_beside_decimal_commas(values, write):
+    columns = {"x": [1.125, "n/a", 3], "z": ["1,5", "2,5", "3,5"]}
+    sheet = write(xlsx({"Data": [["x", "z"], *zip(*columns.values(), strict=True)]}))
+    mixed = {name: np.array(cells, object) for name, cells in columns.items()}
+    assert values(sheet) == values(mixed) == {"x": [1.125, None, 3], "z": [1.5, 2.5, 3.5]}
+
+
+def test_a_sheet_with_no_header_names_its_columns_by_place(values, write):
+    assert values(write(xlsx({"Data": [[5, 4], [3, 1]]}, (0, 1))))["column_2"] == [5, 3]
 
 
 def test_parquet_columns_of_other_types_do_no_harm(write):

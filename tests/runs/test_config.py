@@ -136,3 +136,22 @@ def test_a_config_past_a_limit_is_refused(write, content):
 def test_a_config_may_be_copied_with_its_fence_and_may_use_aliases(write):
     text = "```yaml\ndata:\n  features: &used [a, b]\nterms:\n  log: *used\n```\n"
     assert load_config(write(text, "copied.yaml")).terms.log == ["a", "b"]
+
+
+def test_tabs_between_words_are_spaces(write):
+    config = load_config(write("train:\t\n\tlr:\t1e-3\t# small\nseed: 2\t\n", "tabs.yaml"))
+    assert (config.train.lr, config.seed) == (0.001, 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("train.lr: 0.5\ntrain:\n  lr: 0.1\n", "line 3: train.lr is set twice"),
+        ("seed: !!bool maybe", "not valid YAML"),
+        ("? " + "a." * 60_000 + "\n: 1", "unknown key"),
+    ],
+    ids=["twice", "tag", "long key"],
+)
+def test_odd_yaml_gets_a_message(write, content, message):
+    with pytest.raises(InputError, match=message):
+        load_config(write(content, "odd.yaml"))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +73,47 @@ def test_kept_columns_are_copied_as_written_but_never_as_formulas(linreg, write)
     rows = list(csv.DictReader(io.StringIO(done.out)))
     assert [row["'=t"] for row in rows] == [*(f"'{cell}" for cell in cells[:-1]), "-2.5"]
     assert [row["id"] for row in rows] == ids
+
+
+@pytest.mark.parametrize(
+    ("training", "new", "expected"),
+    [
+        ("x,y\n1.5,3\n2.5,5\n", 'x,tags\n1.125,"3,4"\n', [2.25]),
+        ("x;y\n1.200;2400,0\n2.500;5000\n", "x;ver\n1.200;2.1\n", [2400]),
+        ("x;z;y\n1,25;1.5;2,5\n3,5;2.5;7\n4;1.5;8\n", "x;z\n2,125;2.1\n", [4.25]),
+        ("x,z,y\n1,0,2\n3,0,6\n2,1,4\n", "x\tz\n1\t5\n\t\n3\t3\n", [2, 4, 6]),
+        ("a,1,2\nb,3,6\na,2,4\nb,2,4\n", "a,\n,\nb,3\n", [4, 4, 6]),
+        ("u,p,3\nu,q,4\nv,p,7\nv,q,8\n", "u,p\nv,q\n", [3, 8]),
+        ("c,y\nA,1\n---,2\nA,1\n", "c\nA\n---\nA\n", [1, 2, 1]),
+        ("c,y\nA B,1\nC D,2\nA B,1\n", "Towns\n\nc\nA B\nC D\n", [1, 2]),
+        ("c,x,y\na,1,2\nb,3,6\na,2,4\n", "c,x\na,1\nb,\n,\nSource: a survey,\n", [2, 4]),
+        ("c,y\n9:30,1\n10:00,2\n9:30,1\n", "c,d\n09:30:00,1\n", [1]),
+        ("d,y\n1935-01-31,1\n1965-01-31,2\n", "d\n31-Jan-35\n", [1]),
+        ("g,y\n1.5%,3\n0.4%,0.8\n", "g\n0.4\n", [0.8]),
+    ],
+)
+def test_new_rows_keep_their_values_and_places(trained, write, training, new, expected):
+    model = trained(training, "y" if "y\n" in training else "column_3")
+    assert model.predict(write(new)) == pytest.approx(expected)
+
+
+def test_what_training_never_settled_is_not_taken_as_settled(trained):
+    with pytest.raises(InputError, match="data.date_format=dmy or data.date_format=mdy"):
+        trained("d,y\n01/01/2024,3\n01/01/2025,5\n").predict({"d": "07/01/2024"})
+    with pytest.raises(InputError, match="may mean 1.2% or 120%"):
+        trained("g,y\n45%,3\n150%,7\n").predict({"g": [1.2, 1.5]})
+
+
+def test_unused_lists_a_bad_target_and_more_codes_do_no_harm(trained, linreg, write):
+    model = trained("x,y\n1,2\n3,6\n-9,0\n", "y", "data.na_values=-9")
+    assert model.predict([{"x": 1, "t": ["a"]}, {"x": 2, "t": []}]) == pytest.approx([2, 4])
+    (run,) = Path("runs").iterdir()
+    done = linreg("predict", run, write("x,y\n-9,soon\nTBD,1\n"), "data.na_values=TBD")
+    assert done.out.count("imputed") == 2 and "Not scored" in done.err
+
+
+def test_output_goes_through_a_link_and_a_note_holds_no_control_character(linreg, write):
+    linreg("fit", write("x\x1b[31m,y\n1,2\n3,6\n"), "--target", "y", "--out", "run")
+    Path("link.csv").symlink_to(real := write("old", "real.csv"))
+    assert linreg("predict", "run", "x\x1b[31m=9", "--out", "link.csv").code == 0
+    assert Path("link.csv").is_symlink() and r"x\x1b[31m was 1 to 3" in real.read_text()

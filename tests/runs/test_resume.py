@@ -17,7 +17,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.fitting.state import Keeper
-from linreg_torch.runs import checkpoint, destination
+from linreg_torch.runs import checkpoint
+from linreg_torch.runs.folder import ARRIVING
 
 pytestmark = pytest.mark.filterwarnings("ignore::linreg_torch.TrainingWarning")
 CHECKPOINT = Path("run/checkpoint.safetensors")
@@ -179,7 +180,7 @@ def test_a_replacement_that_dies_as_it_moves_in_is_completed(train, monkeypatch,
     allowed, replace = iter(range(renames)), Path.replace
 
     def dying(path, to):
-        if destination.ARRIVING in path.parts and next(allowed, None) is None:
+        if ARRIVING in path.parts and next(allowed, None) is None:
             raise KeyboardInterrupt
         return replace(path, to)
 
@@ -187,8 +188,27 @@ def test_a_replacement_that_dies_as_it_moves_in_is_completed(train, monkeypatch,
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", dying)
         assert train("--out", "run", "--overwrite").code == 130
-    assert train("--out", "run", "--resume").code == train("--out", "whole").code == 0
+    assert train("run", "--resume").code == train("--out", "whole").code == 0
     assert_same_run("run", "whole")
+
+
+def test_a_copied_config_does_not_make_a_project_a_run(train, write):
+    train("--out", "run")
+    write(Path("run/config.yaml").read_text() + "# mine\n", "config.yaml")
+    write("my own weights", "model.safetensors")
+    before = contents(".")
+    assert "No unfinished run" in train("--resume").err
+    assert "is not a run" in train("--out", ".", "--overwrite").err
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize("name", ["exact", "unfinished-replacement/notes.txt"])
+def test_a_file_in_the_way_stops_a_replacement_before_it_starts(train, write, name):
+    train("--out", "run")
+    write("mine", f"run/{name}")
+    before = contents("run")
+    assert "is in the way" in train("run", "train.solver=exact", "--overwrite").err
+    assert contents("run") == before
 
 
 def test_a_full_disk_is_named_and_the_last_checkpoint_survives(train, interrupted, monkeypatch):
