@@ -8,6 +8,7 @@ import numpy as np
 from linreg_torch.losses import Quantile
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a figure that overflows is undefined
 def score(
     blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]],
     centred: bool = True,
@@ -36,12 +37,12 @@ def score(
         block_mean = float(weight @ shifted) / block_total
         share = block_total / (total + block_total)
         spread += float(weight @ (shifted - block_mean) ** 2)
-        spread += (block_mean - mean) ** 2 * total * share
+        spread += float(np.square(block_mean - mean)) * total * share
         mean += (block_mean - mean) * share
         total += block_total
     if origin is None:
         return None
-    baseline = spread if centred else spread + total * (origin + mean) ** 2
+    baseline = spread if centred else spread + total * float(np.square(origin + mean))
     r2 = 1 - squares / baseline if baseline > 0 else None
     mse, mae = squares / total, absolutes / total
     scores = {"mse": mse, "rmse": math.sqrt(mse), "mae": mae, "r2": r2}

@@ -1,5 +1,7 @@
 """Stop at values that read as numbers, but are likely no measurements: totals, and codes."""
 
+import re
+
 import numpy as np
 
 from linreg_torch.data.encoding import Columns
@@ -13,7 +15,7 @@ from linreg_torch.reading.table import Table
 
 TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|average|avg|mean)\b|\btotal:?$"
 OTHER_SUMMARY = r"^(max|min|maximum|minimum|median|sd|std|st\.? ?dev|variance|count|n)[.:]?$"
-FEWEST_ROWS_UNDER_A_BARE_TOTAL = 6
+FEWEST_ROWS_UNDER_A_BARE_TOTAL, FEW_VALUES = 6, 10
 _NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 11) for part in range(4)]
 _NINES += [10.0**digits - less for digits in range(2, 6) for less in (2, 3)]  # 98, 997, ...
 _ROUND = [digit * 10.0**zeros for digit in range(1, 10) for zeros in range(2, 7)]
@@ -28,12 +30,15 @@ def refuse_labelled_totals(table: Table, target: str, y: np.ndarray) -> None:
     is_summary = _is_labelled(table, f"{TOTAL}|{OTHER_SUMMARY}")
     foot = np.arange(np.flatnonzero(~is_summary).max(initial=-1) + 1, len(table))
     is_data = ~np.isin(np.arange(len(table)), [*rows, *foot])
-    others = (cells.plain.to_numpy() for cells in table.columns.values() if cells.plain is not None)
-    is_total = np.any([_sums_up(values, rows, is_data) for values in (y, *others)], axis=0)
-    if np.isin(rows[is_total], foot).any():
-        _refuse_rows(table, target, np.union1d(rows[is_total], foot))
-    if 2 * _sums_up(y, rows, is_data).sum() > len(rows):
-        _refuse_rows(table, target, rows[is_total])
+    is_sum, is_mean = _sums_up(y, rows, is_data)
+    if 2 * is_sum.sum() > len(rows):
+        _refuse_rows(table, target, np.union1d(rows[is_sum], foot))
+    # A rating of Average repeats, and may equal some mean by chance. A summary is at the foot.
+    labels = {text for row in foot for text in table.row(row) if re.search(TOTAL, text)}
+    if len(labels) == len(rows):
+        others = (c.plain.to_numpy() for c in table.columns.values() if c.plain is not None)
+        if is_mean.any() or any(_sums_up(values, rows, is_data)[0].any() for values in others):
+            _refuse_rows(table, target, foot)
 
 
 def _is_labelled(table: Table, pattern: str) -> np.ndarray:
@@ -47,15 +52,15 @@ def _is_labelled(table: Table, pattern: str) -> np.ndarray:
 
 
 def _sums_up(values: np.ndarray, rows: np.ndarray, is_data: np.ndarray) -> np.ndarray:
-    """Whether each of `rows` holds the sum, or the rounded mean, of its group or of all."""
+    """(2, rows): whether each holds the sum, and the rounded mean, of its group or of all."""
     data = np.where(is_data, values, np.nan)
     sums, counts = np.nancumsum(data), np.cumsum(~np.isnan(data))
     groups = tuple(np.diff(running[rows], prepend=0) for running in (sums, counts))
-    found, varies = np.zeros(len(rows), bool), np.fmax.reduce(data) > np.fmin.reduce(data)
+    found, varies = np.zeros((2, len(rows)), bool), np.fmax.reduce(data) > np.fmin.reduce(data)
     for total, count in (groups, (sums[-1], counts[-1])):
-        means = (np.round(total / np.maximum(count, 1), digits) for digits in (1, 2, 15))
-        for figure in (total, *means):
-            found |= varies & (count > 1) & np.isclose(values[rows], figure, 1e-3, 0)
+        means = [(1, np.round(total / np.maximum(count, 1), digits)) for digits in (1, 2, 15)]
+        for kind, figure in ((0, total), *means):
+            found[kind] |= varies & (count > 1) & np.isclose(values[rows], figure, 1e-3, 0)
     return found
 
 
@@ -85,16 +90,19 @@ def refuse_missing_codes(
     codes, show = (NO_DATES, shown) if is_date else (MISSING_CODES, "{:.15g}".format)
     if not any(end in codes for end in (np.fmin.reduce(values), np.fmax.reduce(values))):
         return
-    is_code = np.isin(values, codes)
-    rest = values[~is_code & ~np.isnan(values)]
-    for code in np.unique(values[is_code]):
+    distinct = np.unique(values[~np.isnan(values)])
+    is_code = np.isin(distinct, codes)
+    for code in distinct[is_code]:
         if (count := int((coded := values == code).sum())) < 2:
             continue
         row = int(coded.argmax())
         spelled = table.columns[name].at_row(row) if is_date else show(code)
         if spelled in options.keep_values or code in as_codes(options.keep_values):
             continue
-        if len(rest) and _lies_far(code, rest.min(), rest.max(), is_date):
+        # -100 vouches for -200, but 998 not for 999, nor 9999 for -999.
+        is_kin = (np.abs(distinct - code) <= 2) | (np.abs(distinct) >= 997) | is_date
+        rest = distinct[~(is_code & is_kin)]
+        if len(rest) and _lies_far(code, rest, is_date):
             raise InputError(
                 f"{table.place(row, name)}: {spelled} occurs {count:,} times, far from the other "
                 f"values ({show(rest.min())} to {show(rest.max())}). If it means missing, use "
@@ -103,8 +111,11 @@ def refuse_missing_codes(
             )
 
 
-def _lies_far(code: float, low: float, high: float, is_date: bool) -> bool:
-    if code < 0 <= low and not is_date:
-        return True
-    gap = max(low - code, code - high)
-    return high > low and gap > (high - low) / (2 if abs(code) >= 999 else 1)
+def _lies_far(code: float, rest: np.ndarray, is_date: bool) -> bool:
+    """`rest` holds the other values, each once and in order."""
+    gap, span = max(rest[0] - code, code - rest[-1]), rest[-1] - rest[0]
+    if code <= -99 and rest[0] >= 0 and not is_date:
+        return bool(-code not in _ROUND or gap > span / 10)
+    # A few price points, such as 199, 499 and 999, lie far apart by nature.
+    spans = 3 if len(rest) < FEW_VALUES else 0.5 if abs(code) >= 999 else 1
+    return bool(span and gap > spans * span)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 PARALLEL_ROWS = 100_000  # from here, casting text on every core repays starting a query
+POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 GLANCE_ROWS, CODING_ROWS = 100, 20_000
 BLANKS = " \t\r\n\0\u00a0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
@@ -68,7 +69,7 @@ class Cells:
 
     @cached_property
     def words(self) -> pl.Series:
-        """The distinct texts, as given, of at least those cells that `plain` lacks."""
+        """The distinct texts, as given, of the cells that `plain` lacks: all, if there is none."""
         if not self.is_text:
             return pl.Series([], dtype=pl.String)
         if self.plain is None:

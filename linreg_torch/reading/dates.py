@@ -27,7 +27,7 @@ _TIME = (
 # Fields called y, m and d are sure. Those called a, b and c wait for their order to be settled.
 _STYLES = [
     rf"(?P<y>{_YEAR})[-/.](?P<m>{_MONTH}|{_NAME})[-/.](?P<d>{_DAY})",
-    rf"(?P<a>{_DAY}|{_SHORT})[-/](?P<b>{_DAY})[-/](?P<c>{_YEAR}|{_DAY}|{_SHORT})",
+    rf"(?P<a>{_DAY}|{_SHORT})[-/](?P<b>{_DAY})[-/](?P<c>{_YEAR}|{_SHORT})",
     rf"(?P<a>{_DAY})\. ?(?P<b>{_DAY})\. ?(?P<c>{_YEAR})",
     rf"(?P<a>[0-3][0-9])\.(?P<b>0[1-9]|1[0-2])\.(?P<c>{_SHORT})",
     rf"(?P<d>{_DAY}){_TH}[-/. ]*(?P<m>{_NAME})[-/., ]*(?P<y>{_YEAR}|{_SHORT})",
@@ -109,7 +109,7 @@ def may_be_dates(texts: pl.Series) -> pl.Series:
 
 
 def shown(days: float) -> str:
-    moment = np.datetime64(round(days * 86_400), "s")
+    moment = np.datetime64(round(days * DAY / 1e6), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
@@ -135,5 +135,5 @@ def _by_pattern(texts: pl.Series, pattern: str) -> np.ndarray:
     for i, text in enumerate(texts):
         with suppress(ValueError, re.error):
             moment = datetime.strptime(text, pattern)
-            days[i] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400
+            days[i] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6 / DAY
     return days

@@ -3,9 +3,9 @@
 import numpy as np
 
 from linreg_torch.errors import InputError
-from linreg_torch.reading.dates import ORDERS, Dates, find_dates, shown
-from linreg_torch.reading.kinds import DATE, date_pattern, kind_of
-from linreg_torch.reading.missing import is_missing
+from linreg_torch.reading.dates import ORDERS, Dates, shown
+from linreg_torch.reading.kinds import DATE, dates_in, kind_of
+from linreg_torch.reading.missing import spells_missing
 from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
 from linreg_torch.reading.values import Values, read_numbers, stray
@@ -17,8 +17,8 @@ def read_known(table: Table, name: str, known: Form | None) -> Values:
 
 
 def read_days(table: Table, name: str, known: Form | None = None) -> Values:
-    spellings, dates = table.cells(name).spellings, _dates(table, name)
-    missing = is_missing(table, spellings.texts).to_numpy()
+    spellings, dates = table.cells(name).spellings, dates_in(table, table.columns[name])
+    missing = spells_missing(table, spellings.texts).to_numpy()
     order = _order(table, name, known, missing) if dates.is_open[~missing].any() else None
     first_year = (known and known.first_year) or dates.first_year(order or "dmy")
     days = np.where(missing, np.nan, dates.days(order or "dmy", first_year))
@@ -44,20 +44,13 @@ def read_days(table: Table, name: str, known: Form | None = None) -> Values:
     return Values(days[spellings.codes], Form(is_date=True, order=order, first_year=first_year))
 
 
-def _dates(table: Table, name: str) -> Dates:
-    cells = table.columns[name]
-    if cells not in table.dates:
-        table.dates[cells] = find_dates(cells.spellings.texts, date_pattern(table))
-    return table.dates[cells]
-
-
 def _order(table: Table, name: str, known: Form | None, missing: np.ndarray) -> str | None:
     declared = table.request.options.date_format
     if declared in ORDERS:
         return declared
     if known and known.order:
         return known.order
-    dates, spellings = _dates(table, name), table.columns[name].spellings
+    dates, spellings = dates_in(table, table.columns[name]), table.columns[name].spellings
     orders = _possible_orders(dates, ~missing)
     if len(orders) > 1 and "ymd" not in orders and spellings.texts.str.contains(r"^\d+\.").any():
         return "dmy"  # no country puts the month first between points
@@ -91,13 +84,15 @@ def _possible_orders(dates: Dates, present: np.ndarray) -> list[str]:
 
 
 def _proved_elsewhere(table: Table) -> set[str]:
-    proved = set[str]()
-    for name, cells in table.columns.items():
-        if cells.is_text and name not in table.repeated and kind_of(table, name) == DATE:
-            dates = _dates(table, name)
-            orders = _possible_orders(dates, dates.is_open)
-            proved.update(orders if dates.is_open.any() and len(orders) == 1 else [])
-    return proved
+    if table.date_orders is None:
+        table.date_orders = set()
+        for name, cells in table.columns.items():
+            has_a_say = cells.is_text and name not in table.repeated and table.request.heeds(name)
+            if has_a_say and kind_of(table, name) == DATE:
+                dates = dates_in(table, cells)
+                orders = _possible_orders(dates, dates.is_open)
+                table.date_orders.update(orders if dates.is_open.any() and len(orders) == 1 else [])
+    return table.date_orders
 
 
 def _refuse_half_converted(table: Table, name: str, dates: Dates) -> None:

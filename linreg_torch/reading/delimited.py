@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError, counted
+from linreg_torch.reading.aligned import is_aligned, with_tabs
 from linreg_torch.reading.files import File, read_text
 from linreg_torch.reading.grid import make_table
 from linreg_torch.reading.header import SAMPLE_RECORDS, find_layout
@@ -26,12 +27,14 @@ START_BYTES = (1 << 16, 1 << 20, 1 << 24)  # the first that holds enough lines i
 
 def read_delimited(file: File, request: Request) -> Table:
     """Most files are tidy UTF-8, which polars reads where it lies, with no pass of ours."""
-    if request.options.encoding == "auto" and (start := _tidy_start(file)):
+    options, legacy = request.options, request.precedent.encoding if request.precedent else None
+    if options.encoding == "auto" and (start := _tidy_start(file)) and not is_aligned(start):
         plan = _Plan(file.name, start, request)
         if body := plan.regular(file.content):
             return plan.table(body)
-    legacy = request.precedent.encoding if request.precedent else None
-    text = read_text(file, request.options.encoding, legacy)
+    text = read_text(file, options.encoding, legacy)
+    if options.separator == "auto" and is_aligned(text[: START_BYTES[-1]]):
+        text = with_tabs(text)
     plan = _Plan(file.name, text, request)
     return plan.table(plan.regular(text.encode()) or plan.irregular(text))
 
@@ -53,7 +56,9 @@ class _Plan:
 
     def __init__(self, source: str, start: str, request: Request) -> None:
         self.source, self.request = source, request
-        if re.match(r'(?i)\s*(<(!doctype|html|\?xml|table)|\[?\s*\{\s*"|\[\s*\[)', start):
+        if re.match(
+            r'(?i)(<(!doctype|html|\?xml|table)|\[?\s*\{\s*"|\[\s*\[)', start[:999].lstrip()
+        ):
             raise InputError(f"{source} holds JSON, HTML or XML. Save the table as CSV or xlsx.")
         first = start[: start.find("\n")]
         refuse_too_wide(source, 1 + max(map(first.count, ",;|\t")))

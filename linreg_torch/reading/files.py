@@ -23,6 +23,15 @@ ZIP = b"PK\x03\x04"
 PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma}
 PACKERS |= {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    UnicodeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 MOST_UNPACKED_BYTES = 4 * 10**9
 
 
@@ -50,11 +59,11 @@ def open_file(path: Path) -> File:
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("A file called - is standard input, but nothing is piped in.")
         return File("standard input", sys.stdin.buffer.read())
+    if not os.path.exists(path):  # noqa: PTH110  pathlib raises if a name is too long
+        beside = [file.name for file in path.parent.glob("*")] if len(str(path)) < 250 else []
+        raise InputError(f"There is no file {str(path)[:300]}.{did_you_mean(path.name, beside)}")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file in it.")
-    if not path.exists():
-        beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
-        raise InputError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
     return File(path.name, path if path.is_file() else path.read_bytes())  # a pipe reads only once
 
 
@@ -68,7 +77,7 @@ def unpacked(file: File) -> File:
                     return _within_limit(file.name, packer.open(stream))
             if start.startswith(ZIP):
                 return _from_zip(file, zipfile.ZipFile(stream))
-    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as why:
+    except _DAMAGE as why:
         raise InputError(f"{file.name} is damaged or cut short: {why}.") from None
     return file
 
@@ -108,7 +117,7 @@ def read_text(file: File, encoding: str = "auto", legacy: str | None = None) -> 
     else:
         try:
             text = file.read().decode(encoding)
-        except (LookupError, UnicodeError) as error:
+        except (LookupError, ValueError) as error:
             raise InputError(f"{file.name} cannot be read as {encoding!r}: {error}.") from None
     if "\0" in text[:2] or text.count("\0") > len(text) / 20:
         raise InputError(

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError
-from linreg_torch.reading.cells import Cells
+from linreg_torch.reading.cells import POLARS_FAILURES, Cells
+from linreg_torch.reading.dates import DAY
 from linreg_torch.reading.files import File
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table, refuse_too_wide
@@ -20,7 +21,7 @@ def read_parquet(file: File, request: Request) -> Table:
         with file.open() as stream:
             refuse_too_wide(file.name, len(pl.read_parquet_schema(stream)))
         frame = pl.read_parquet(file.content, glob=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (*POLARS_FAILURES, OSError) as error:
         raise InputError(f"{file.name} is damaged or cut short: {error}") from None
     return read_frame(frame, request, file.name)
 
@@ -58,12 +59,12 @@ def _cells(name: str, values: Any) -> Cells:
     """Dates and booleans become text, and are then read as a file's would be."""
     series = values if isinstance(values, pl.Series) else _series(name, values)
     if series.dtype == pl.Duration:
-        series = series.dt.total_microseconds() / 86_400e6
+        series = series.dt.total_microseconds() / DAY
     is_local_time = isinstance(series.dtype, pl.Datetime) and not series.dtype.time_zone
     if is_local_time and (series.dt.truncate("1d") == series).all():
         series = series.dt.date()
     if not series.dtype.is_numeric() and not series.dtype.is_nested():
-        with suppress(pl.exceptions.PolarsError):  # such as bytes, which do no harm if unused
+        with suppress(*POLARS_FAILURES):  # such as bytes, which do no harm if unused
             series = series.cast(pl.String)
     is_category = str(getattr(values, "dtype", "")).lower().startswith(("categor", "enum"))
     return Cells(series, is_category=is_category)

@@ -14,7 +14,7 @@ from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table
 
 RULE = r"^[-=:+|]*(---|===|:--|--:)[-=:+|]*$"
-SURE_FOOTNOTE = r"^(```|\x1a|[*©]|\w+: |(\S+ ){4})"  # and no level in a row of gaps
+SURE_FOOTNOTE = r"^(```|\x1a|[*©] ?\w|\w+: )"  # and no level in a row of gaps
 MOST_FOOTNOTES = 20
 
 
@@ -63,10 +63,12 @@ def _decorations(columns: list[Cells], layout: Layout, request: Request) -> dict
 
 
 def _comments(first: Cells) -> np.ndarray:
-    """Where most rows start so, as in "# 1" and "# 2", they are labels."""
+    """Where most rows start so, the sign is part of their labels."""
     if not first.is_text:
         return np.empty(0, int)
-    rows = _rows_where([first], lambda _, text: text.str.starts_with("# "))
+    # Before a number it is a label such as "# 1", unless the column is one of numbers.
+    comment = r"^# \D" if first.plain is None else "^# "
+    rows = _rows_where([first], lambda _, text: text.str.contains(comment))
     return rows if 2 * len(rows) < len(first.series) else rows[:0]
 
 

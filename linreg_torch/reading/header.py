@@ -25,12 +25,15 @@ class Layout:
     @property
     def needed(self) -> int:
         """The cells that a row must have. Past the last name, it may end early."""
-        names = self.header or ["?"] * self.width
-        return max(i for i, name in enumerate(names, 1) if name.strip())
+        return _filled(self.header) if self.header else self.width
 
 
 def is_empty(cells: list[str]) -> bool:
     return not any(cell.strip() for cell in cells)
+
+
+def _filled(cells: list[str]) -> int:
+    return max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
 def is_phrase(cells: list[str]) -> bool:
@@ -62,9 +65,9 @@ def find_layout(
         has_header = _has_all(first, request.wanted) or _holds_names(sample[start:])
     if not has_header:
         return Layout(None, width, line, start, [first, *rows])
-    width = max(width, len(first))
+    width = max(width, _filled(first))
     below = line + 1 + sum(cell.count("\n") for cell in first if separator)
-    return Layout(first + [""] * (width - len(first)), width, below, start, rows)
+    return Layout((first + [""] * width)[:width], width, below, start, rows)
 
 
 def _like_headless_training(sample: list[Record], width: int, request: Request) -> Layout | None:
@@ -101,10 +104,13 @@ def _has_all(cells: list[str], wanted: Sequence[str]) -> bool:
 
 
 def _first_record(sample: list[Record], request: Request, separator: str, is_quoted: bool) -> int:
-    """The place in `sample` of the table's first record, below any titles."""
+    """The place in `sample` of the table's first record, below any titles.
+
+    A header that lacks a heading for row names is given a blank one.
+    """
     width = usual_width(sample)
     body = [cells for _, cells in sample if len(cells) == width]
-    filled = max(max(i for i, cell in enumerate(cells, 1) if cell.strip()) for cells in body)
+    filled = max(map(_filled, body))
     start = next(i for i, (_, cells) in enumerate(sample) if not _is_title(cells, filled, body))
     if not start or request.options.header is False or _holds_names(sample[start:]):
         return start
@@ -139,7 +145,7 @@ def _is_title(cells: list[str], filled: int, body: list[list[str]]) -> bool:
 
 
 def _holds_names(sample: list[Record]) -> bool:
-    """Whether the first record has a word above a column of numbers, or there are no numbers."""
+    """Whether the first record has a word above a column of numbers, or holds no number."""
     first, below = sample[0][1], [cells for _, cells in sample[1:]]
     stripped = [cell.strip() for cell in first]
     if below and len(first) > 1 and stripped[-1] == str(len(first) - 1 - (not stripped[0])):

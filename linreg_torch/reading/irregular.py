@@ -50,13 +50,13 @@ def _rows(
         if is_empty(cells):
             if max(len(cells), 1) >= needed:
                 yield line, cells
-        elif (cells[0] == "#" and separator == " ") or re.match(ROW_COUNT, " ".join(cells)):
+        elif separator == " " and (cells[0] == "#" or re.match(ROW_COUNT, " ".join(cells))):
             yield line, None
         elif len(cells) >= needed and is_empty(cells[width:]):
             if footnote:
                 raise footnote
             yield line, cells
-        elif cells[0].startswith("# ") or re.match(RULE, cells[0].strip()):
+        elif re.match(f"# |{RULE}|{ROW_COUNT}", cells[0].strip()):
             yield line, None
         else:
             footnote = footnote or InputError(

@@ -1,11 +1,13 @@
 """Whether a column holds numbers, dates or text. All of its cells have a say."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from linreg_torch.reading.cells import Cells, stripped
-from linreg_torch.reading.dates import find_dates, may_be_dates
-from linreg_torch.reading.missing import as_codes, is_missing
+from linreg_torch.reading.dates import Dates, find_dates, may_be_dates
+from linreg_torch.reading.missing import as_codes, spells_missing
 from linreg_torch.reading.numbers import SOMETIMES_MISSING, looks_numeric, without_units
 from linreg_torch.reading.table import Table
 
@@ -26,7 +28,7 @@ def is_plain(table: Table, cells: Cells) -> bool:
     """Whether every cell is missing, or a number as it stands."""
     if cells.plain is None or not cells.is_text:
         return cells.plain is not None
-    return bool(is_missing(table, stripped(cells.words)).all())
+    return bool(spells_missing(table, stripped(cells.words)).all())
 
 
 def is_name_like(sizes: np.ndarray, rows_per_level: int = 5) -> bool:
@@ -42,15 +44,16 @@ def spellings_of_missing_numbers(table: Table) -> list[str]:
         if cells.is_text and name not in table.repeated:
             words = stripped(cells.words).str.to_lowercase()
             found = words.filter(words.is_in(SOMETIMES_MISSING))
-            has_values = cells.plain is not None or not is_missing(table, words).all()
+            has_values = cells.plain is not None or not spells_missing(table, words).all()
             if len(found) and has_values and kind_of(table, name) == NUMBER:
                 used.update(found)
     return sorted(used)
 
 
-def date_pattern(table: Table) -> str | None:
-    given = table.request.options.date_format
-    return given if "%" in given else None
+def dates_in(table: Table, cells: Cells) -> Dates:
+    if cells not in table.dates:
+        table.dates[cells] = find_dates(cells.spellings.texts, table.request.options.date_pattern)
+    return table.dates[cells]
 
 
 def _kind(table: Table, cells: Cells) -> str:
@@ -59,7 +62,7 @@ def _kind(table: Table, cells: Cells) -> str:
     if cells.plain is not None and is_plain(table, cells):
         return DATE if _are_compact_dates(table, cells.plain) else NUMBER
     texts, counts, _ = cells.spellings
-    present = ~is_missing(table, texts)
+    present = ~spells_missing(table, texts)
     texts, counts = texts.filter(present), counts[present.to_numpy()]
 
     def prevails(chosen: np.ndarray) -> bool:
@@ -68,18 +71,31 @@ def _kind(table: Table, cells: Cells) -> str:
 
     if texts.is_empty():
         return NUMBER
-    trial, pattern = texts.gather_every(len(texts) // TRIAL_SPELLINGS + 1), date_pattern(table)
-    could_be_dates = (pattern or may_be_dates(trial).any()) and not looks_numeric(trial).all()
-    if could_be_dates and (len(texts) < FEW_SPELLINGS or find_dates(trial, pattern).is_date.any()):
-        table.dates[cells] = find_dates(cells.spellings.texts, pattern)
-        if prevails(table.dates[cells].is_date[present.to_numpy()]):
-            return DATE
+    trial, pattern = (
+        texts.gather_every(len(texts) // TRIAL_SPELLINGS + 1),
+        table.request.options.date_pattern,
+    )
+    could_be_dates = (
+        (pattern or may_be_dates(trial).any())
+        and not looks_numeric(trial).all()
+        and not _are_seasons(trial)
+    )
+    if could_be_dates and len(texts) >= FEW_SPELLINGS:
+        could_be_dates = bool(find_dates(trial, pattern).is_date.any())
+    if could_be_dates and prevails(dates_in(table, cells).is_date[present.to_numpy()]):
+        return DATE
     if prevails(is_number := looks_numeric(texts).to_numpy()):
         return NUMBER
     # A few sizes such as "3 Series" serve well as levels. Many are measurements.
     is_varied = len(texts) > MANY_LEVELS or is_name_like(counts)
     has_many_numbers = is_number.sum() > max(len(texts) / 4, 2)
     return NUMBER if is_varied and (has_many_numbers or _share_a_unit(trial)) else TEXT
+
+
+def _are_seasons(texts: pl.Series) -> bool:
+    """Such as 2008-09 and 2009-10, which are no months."""
+    years = [re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", text) for text in texts]
+    return len(years) > 1 and all(y and (int(y[1]) + 1) % 100 == int(y[2]) for y in years)
 
 
 def _share_a_unit(texts: pl.Series) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.errors import listing
-from linreg_torch.reading.missing import is_missing
+from linreg_torch.reading.missing import spells_missing
 from linreg_torch.reading.names import level_key, tidy_name
 from linreg_torch.reading.table import Table
 
@@ -20,7 +20,7 @@ class Labels(NamedTuple):
 
 def read_labels(table: Table, name: str, also_missing: Collection[str]) -> Labels:
     texts, counts, codes = table.cells(name).spellings
-    spelled, missing = texts.to_list(), is_missing(table, texts, also_missing).to_numpy()
+    spelled, missing = texts.to_list(), spells_missing(table, texts, also_missing).to_numpy()
     places = np.full(len(spelled), -1, np.int32)
     index, levels, merged = dict[str, int](), list[str](), list[str]()
     # A level is shown in its commonest spelling.

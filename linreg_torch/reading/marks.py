@@ -30,7 +30,11 @@ def possible_marks(table: Table, name: str, known: Form | None) -> set[str]:
         return marks
     trained = set(precedent.marks if precedent else ())
     if precedent and trained and precedent.separator == separator and marks <= trained:
-        return {known.decimal} if known and known.decimal else trained
+        as_trained = {known.decimal} if known and known.decimal else trained
+        other = "." if as_trained == {"comma"} else ","
+        is_news = separator != "," and not (known and known.has_thousands)
+        has_other = is_news and table.columns[name].text.str.contains(other, literal=True).any()
+        return BOTH if has_other else as_trained
     # Another column is no proof against this one's own looks.
     is_grouped = looks_grouped(table.columns[name].text.head(EVIDENCE_CELLS))
     if is_grouped and separator not in (",", None):

@@ -9,7 +9,7 @@ from linreg_torch.reading.numbers import ALWAYS_MISSING, SOMETIMES_MISSING
 from linreg_torch.reading.table import Table
 
 
-def is_missing(
+def spells_missing(
     table: Table, texts: pl.Series, also: Collection[str] = SOMETIMES_MISSING
 ) -> pl.Series:
     """Of stripped texts. Words such as NA count unless `also` says otherwise."""

@@ -16,8 +16,10 @@ def name_key(name: str) -> str:
 
 
 def level_key(level: str) -> str:
-    whole = re.fullmatch(r"(-?)0*(\d+)(\.0*)?", level)  # 4, 04 and 4.0 are one level
-    return whole[1] + whole[2] if whole else name_key(level).rstrip(".") or level
+    whole = re.fullmatch(r"(-?)(\d+)(\.0*)?", level)  # 4, 04 and 4.0 are one level
+    return (
+        whole[1] + (whole[2].lstrip("0") or "0") if whole else name_key(level).rstrip(".") or level
+    )
 
 
 def value_key(level: str) -> str:

@@ -12,6 +12,7 @@ SOMETIMES_MISSING = frozenset(
     {"na", "n.a.", "nat", "none", "nil", "missing", ".", "..", "-", "--", "\u2013", "\u2014"}
 )
 
+LONGEST_NUMBER = 100  # characters; matching takes the square of that
 _SYMBOL = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿₫₱]"
 _CODE = r"USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?|zł|Kč"
 CURRENCY = rf"{_SYMBOL}|{_CODE}"
@@ -44,7 +45,7 @@ def looks_numeric(cells: pl.Series) -> pl.Series:
 
 def kind_of_cell(cell: str) -> str:
     cell = cell.strip()
-    if re.match(_NUMBER, cell):
+    if len(cell) <= LONGEST_NUMBER and re.match(_NUMBER, cell):
         return "number"
     return "missing" if cell.lower() in ALWAYS_MISSING | SOMETIMES_MISSING else "word"
 

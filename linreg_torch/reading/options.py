@@ -43,6 +43,10 @@ class ReadOptions(Settings):
     ] = setting("auto", "dmy, mdy, ymd, a pattern with a year such as '%d/%m/%Y', or auto")
     drop_lines: Counts = setting([], "a list of line numbers")
 
+    @property
+    def date_pattern(self) -> str | None:
+        return self.date_format if "%" in self.date_format else None
+
 
 @dataclass(frozen=True)
 class Form:
@@ -50,6 +54,7 @@ class Form:
 
     unit: str = ""  # such as %, $ or kg
     decimal: str | None = None  # the mark, if it was text with one
+    has_thousands: bool = False  # whether the other mark was there too
     largest_percentage: float | None = None
     is_date: bool = False
     order: str | None = None  # of day, month and year, in dates such as 01/02/2024

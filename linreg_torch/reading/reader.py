@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError, counted, listing
 from linreg_torch.reading.delimited import read_delimited
 from linreg_torch.reading.files import ZIP, File, open_file, unpacked, user_path
 from linreg_torch.reading.frames import read_frame, read_parquet
@@ -19,8 +19,8 @@ def read_table(given: Any, request: Request, source: str = "the table") -> Table
         table = _read_file(unpacked(open_file(user_path(given))), request)
     else:
         table = read_frame(given, request, source)
-    if dropped := set(request.options.drop_lines):
-        table.notes.append(f"Left out {counted(len(dropped), 'line')}, as data.drop_lines asks.")
+    if dropped := request.options.drop_lines:
+        table.notes.append(f"data.drop_lines leaves out {listing([*map(str, dropped)])}.")
     widths = request.precedent and request.precedent.unnamed_widths
     if widths and not table.has_header and len(table.columns) not in widths:
         raise InputError(

@@ -33,7 +33,9 @@ def records(text: str, separator: str, request: Request, first_line: int = 1) ->
                 yield line, cells
             line = first_line + reader.line_num
     except csv.Error as error:
-        raise InputError(f"line {line}: {error}. Look there for a quote left open.") from None
+        raise InputError(
+            f"line {line}: {error}. Look there for a quote left open, or a very long cell."
+        ) from None
 
 
 def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
@@ -54,8 +56,9 @@ def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
         separator = NO_SEPARATOR
     else:
         known = request.precedent.separator if request.precedent else None
+        candidates = [known, *SEPARATORS] if known and known.strip(" ") else SEPARATORS
         best, separator = 0.499, ","  # one column, or ragged
-        for candidate in (each for each in [*SEPARATORS, known] if each and each in text):
+        for candidate in (each for each in candidates if each in text):
             with suppress(InputError):  # a wide row is one overlong cell to the wrong separator
                 if best < 1 and (share := _regularity(sample(candidate), request)) > best:
                     best, separator = share, candidate

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from linreg_torch.reading.cells import Cells
+from linreg_torch.reading.cells import POLARS_FAILURES, Cells
 from linreg_torch.reading.header import Layout
+from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.records import GAP, NO_SEPARATOR
 
@@ -27,17 +28,17 @@ def read_regular(
     content: Path | bytes, separator: str, layout: Layout, request: Request, mark: str | None
 ) -> Body | None:
     """None unless `content` is UTF-8, and each of its records is one full row or an empty line."""
-    if separator == GAP:
+    if separator == GAP or not separator.isascii():
         return None
     read = partial(_read, content, layout.first_line, separator=separator)
     as_text = cache(partial(read, [pl.String] * layout.width))
     frame = None
     if mark == "point" and pl.Float64 in (types := _likely_types(layout)):
-        with suppress(pl.exceptions.PolarsError):  # a later cell is no plain number
+        with suppress(*POLARS_FAILURES):  # a later cell is no plain number
             frame = read(types).rechunk()  # on every core, and NumPy then needs no copy
     try:
         frame = _without_empty_end(as_text() if frame is None else frame)
-    except pl.exceptions.PolarsError:
+    except POLARS_FAILURES:
         return None
 
     def written(name: str) -> pl.Series:
@@ -54,24 +55,29 @@ def read_regular(
     lines = _lines(columns, separator, layout)
     if lines is None:
         return None
-    # polars pads a short row with nulls, which would shift its cells unseen.
-    last = frame[:, layout.needed - 1]
-    if not last.has_nulls():
+    if not (last := frame[:, layout.needed - 1]).has_nulls():
         return Body(columns, lines)
-    suspects = last.is_null().to_numpy() & ~np.isin(lines, request.options.drop_lines)
-    by_line = {"separator": NO_SEPARATOR, "quote_char": None, "truncate_ragged_lines": True}
-    texts = _read(content, layout.first_line, [pl.String], **by_line).to_series()
-    texts = texts.gather(lines[suspects] - layout.first_line).fill_null("")
-    is_blank = (texts.str.strip_chars(" \t\r".replace(separator, "")) == "").to_numpy() & (
-        layout.width > 1
-    )
-    widths = texts.str.replace_all('"[^"]*("|$)', "").str.count_matches(separator, literal=True) + 1
-    if ((widths < layout.needed).to_numpy() & ~is_blank).any():
+    suspects = lines[last.is_null().to_numpy() & ~np.isin(lines, request.options.drop_lines)]
+    if (blank := _blank_or_full(content, separator, layout, suspects)) is None:
         return None
-    if not is_blank.any():
-        return Body(columns, lines)
-    kept = ~np.isin(lines, lines[suspects][is_blank])
-    return Body([cells.take(kept) for cells in columns], lines[kept])
+    kept = ~np.isin(lines, blank)
+    return Body([cells.take(kept) if len(blank) else cells for cells in columns], lines[kept])
+
+
+def _blank_or_full(
+    content: Path | bytes, separator: str, layout: Layout, lines: np.ndarray
+) -> np.ndarray | None:
+    """The blank ones among `lines`. None if another is short, which polars pads without a word."""
+    by_line = {"separator": NO_SEPARATOR, "quote_char": None, "truncate_ragged_lines": True}
+    try:
+        texts = _read(content, layout.first_line, [pl.String], **by_line).to_series()
+        texts = texts.gather(lines - layout.first_line).fill_null("")
+    except POLARS_FAILURES:
+        return None
+    bare = texts.str.strip_chars(" \t\r".replace(separator, ""))
+    is_blank = (bare == "").to_numpy() & (layout.width > 1)
+    widths = texts.str.replace_all('"[^"]*("|$)', "").str.count_matches(separator, literal=True) + 1
+    return None if ((widths < layout.needed).to_numpy() & ~is_blank).any() else lines[is_blank]
 
 
 def _read(content: Path | bytes, first_line: int, types: list[Any], **how: Any) -> pl.DataFrame:
@@ -120,11 +126,11 @@ def _lines(columns: list[Cells], separator: str, layout: Layout) -> np.ndarray |
 
 
 def has_swallowed_rows(cell: str, separator: str, width: int) -> bool:
-    """Whether a quoted cell holds what looks like whole rows, rather than prose with breaks."""
-    later = cell.split("\n")[1:]
+    """Whether a quoted cell holds what looks like rows, rather than prose with line breaks."""
+    later = [line.split(separator) for line in cell.split("\n")[1:]]
     if not later or width == 1:
         return False
-    marks = len(re.findall(re.escape(separator) + r"(?! [^\W\d])", cell))
-    return marks >= (width - 1) * len(later) or any(
-        line.count(separator) == width - 1 and separator + " " not in line for line in later
-    )
+    if any(len(cells) == width and "number" in map(kind_of_cell, cells) for cells in later):
+        return True
+    is_prose = width == 2 or f"{separator} " in cell
+    return not is_prose and cell.count(separator) == (width - 1) * len(later)

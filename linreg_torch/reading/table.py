@@ -38,6 +38,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # What has been worked out so far. A column is typed only when it is used.
     marks: set[str] | None = None
+    date_orders: set[str] | None = None
     kinds: dict[str, str] = field(default_factory=dict)
     dates: dict[Cells, Dates] = field(default_factory=dict)
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError, counted
-from linreg_torch.reading.kinds import is_plain
+from linreg_torch.reading.kinds import MANY_LEVELS, is_name_like, is_plain
 from linreg_torch.reading.marks import EVIDENCE_CELLS, decimal_mark, possible_marks
-from linreg_torch.reading.missing import as_codes, is_missing
+from linreg_torch.reading.missing import as_codes, spells_missing
 from linreg_torch.reading.numbers import (
     CURRENCY,
     kind_of_cell,
@@ -71,6 +71,8 @@ def stray(table: Table, name: str, row: int, kind: str, spellings: int = 1) -> I
             f"Nor are {counted(spellings - 1, 'other spelling')} there. Fix them, list the column "
             f"in data.categorical, or leave it out with {list_override('drop', (), name)}"
         )
+    elif re.search(r"\d", cell) and _has_few_levels(table, name):
+        advice = f"Fix the cell, or for a category, use {list_override('categorical', (), name)}"
     else:
         missing = list_override("na_values", request.options.na_values, cell)
         advice = f"Fix the cell, or if it means missing, use {missing}"
@@ -79,9 +81,15 @@ def stray(table: Table, name: str, row: int, kind: str, spellings: int = 1) -> I
     return InputError(f"{table.place(row, name)}: {cell[:60]!r} is not {kind}. {advice}")
 
 
+def _has_few_levels(table: Table, name: str) -> bool:
+    """As in 0, 1, 2 and 3+. New rows must keep the type that training chose."""
+    counts = table.columns[name].spellings.counts
+    return not table.request.precedent and len(counts) <= MANY_LEVELS and not is_name_like(counts)
+
+
 def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, Form]:
     spellings = table.cells(name).spellings
-    missing = is_missing(table, spellings.texts)
+    missing = spells_missing(table, spellings.texts)
     bare, units = without_units(spellings.texts.set(missing, None))
     mark = decimal_mark(table, name, bare, known)
     values = to_numbers(bare, mark)
@@ -104,7 +112,8 @@ def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, For
         )
     _note(table, name, bare, mark, "" if known else unit)
     has_marks = bare.str.contains("[.,]").any()
-    form = Form(unit if (units != "").any() else "", mark if has_marks else None)
+    has_thousands = bare.str.contains("," if mark == "point" else ".", literal=True).any()
+    form = Form(unit if (units != "").any() else "", mark if has_marks else None, has_thousands)
     return values.to_numpy()[spellings.codes], form
 
 

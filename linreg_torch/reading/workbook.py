@@ -49,13 +49,19 @@ def read_workbook(file: File, request: Request) -> Table:
         sheets = [sheet for name in wanted if (sheet := _look_at(book, name, request)).sample]
         sheet = _choose(file.name, sheets, request)
         numbers = (loaded := _load(book, sheet.name, "float")).to_polars()
+    except InputError:
+        raise
     except BaseException as error:
-        is_panic = type(error).__name__ == "PanicException"  # Rust's, which cannot be imported
-        if not (is_panic or isinstance(error, fastexcel.FastExcelError | zlib.error)):
+        is_panic = type(error).__name__ == "PanicException"  # fastexcel does not export it
+        if not (
+            is_panic
+            or isinstance(error, fastexcel.FastExcelError | zlib.error | OSError | ValueError)
+        ):
             raise
+        cause = str(error).partition("\n")[0]
         raise InputError(
             f"{file.name} cannot be read as a workbook. It may be damaged, or locked by a "
-            f"password: {str(error).splitlines()[0]}"
+            f"password: {cause}"
         ) from None
     layout = find_layout(sheet.sample, request)
     below = slice(layout.first_line - 1, None)

@@ -29,11 +29,11 @@ class Destination:
     resume: bool = False
     members: Sequence[str] = ()  # the folders of a sweep
 
-    def check(self) -> None:
-        """A quick refusal, before any data is read. `claim` checks again."""
+    def prepare(self) -> None:
+        """Put the folder in order, and refuse it before any data is read. `claim` does so again."""
         if isinstance(self.out, Path):
             with _locked(self.out) if holds(self.out) else nullcontext():
-                self._refuse_taken(self.out)
+                self._settle(self.out)
 
     @contextmanager
     def claim(self, name_parts: list[str]) -> Iterator[Claim]:
@@ -46,7 +46,7 @@ class Destination:
         out.mkdir(parents=True, exist_ok=True)
         try:
             with _locked(out):
-                self._refuse_taken(out)
+                self._settle(out)
                 yield from self._work_in(out)
         finally:
             if is_new and not any(out.iterdir()):
@@ -69,7 +69,7 @@ class Destination:
             replace_with_staged(out)
         (out / CHECKPOINT).unlink(missing_ok=True)
 
-    def _refuse_taken(self, out: Path) -> None:
+    def _settle(self, out: Path) -> None:
         kind = "sweep" if self.members else "run"
         if not out.exists() or files.is_bare(out):
             return
@@ -130,7 +130,7 @@ def config_and_destination(
             if out is True and (resume or (overwrite and path == folder)):
                 out = folder
             if resume and out == folder:
-                Destination(folder, resume=True).check()  # which may bring in a newer config
+                Destination(folder, resume=True).prepare()  # which may bring in a newer config
             begun = files.unfinished(folder) if resume and path == folder else None
             source = (begun or folder) / CONFIG
     return source, Destination(out, overwrite, resume)

@@ -45,7 +45,7 @@ def execute(
         raise InputError("resume=True continues a run in its folder, so it cannot have out=False.")
     if destination.resume and destination.out is True:
         destination = replace(destination, out=newest_unfinished(config))
-    destination.check()
+    destination.prepare()
     # The source is let go at once: cells as text take several times the memory of the numbers.
     job = Job.of(open_source(config.data, config.data_seed, table), config)
     notes = job.dataset.selection.notes
@@ -119,7 +119,6 @@ class Job:
             stated = relations.stated(model)
         elif isinstance(model, Line):
             stated = np.append(*model)
-        pattern = data.date_format if "%" in data.date_format else "auto"
         none = Dependencies.none(self.dataset.width)
         return SavedModel(
             target=self.dataset.target,
@@ -129,7 +128,7 @@ class Job:
             stated=stated,
             has_intercept=self.problem.intercept,
             dependencies=Dependencies.of(relations.optimum) if relations else none,
-            reading=ReadOptions(na_values=data.na_values, date_format=pattern),
+            reading=ReadOptions(na_values=data.na_values, date_format=data.date_pattern or "auto"),
             precedent=self.dataset.precedent,
         )
 

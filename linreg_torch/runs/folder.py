@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from linreg_torch.reading.files import File
 from linreg_torch.solvers.options import BASELINE, EVENTS
 
 RUNS = Path("runs")
@@ -30,7 +31,7 @@ def holds(folder: Path) -> str | None:
 
 
 def _starts(file: Path, text: str) -> bool:
-    return file.is_file() and file.read_bytes().startswith(text.encode())
+    return file.is_file() and File(file.name, file).read(len(text)) == text.encode()
 
 
 def unfinished(folder: Path) -> Path | None:

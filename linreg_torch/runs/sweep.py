@@ -22,7 +22,7 @@ def run_sweep(
 ) -> Sweep:
     names = [point.folder_name(number, len(points)) for number, point in enumerate(points, 1)]
     destination = Destination(out, overwrite, members=names)
-    destination.check()
+    destination.prepare()
     jobs = shared_jobs([point.config for point in points], table)
     for note in dict.fromkeys(note for job in jobs for note in job.dataset.selection.notes):
         tell(note)

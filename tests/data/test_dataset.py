@@ -262,3 +262,27 @@ def test_every_decision_is_shown_and_recorded(write):
     ]
     assert run.result["columns"]["day"] == {"used_as": "date", "missing": 2, "imputed": 1}
     assert run.result["columns"]["row_num"] == {"used_as": None, "why": "a row counter"}
+
+
+@pytest.mark.parametrize(
+    "x",
+    [[199, 499, 699, 999], [9.99, 19.99, 49.99, 99.99], [-200, -100, 0, 200], [-9, *range(30)]],
+)
+def test_price_points_and_cold_days_are_no_codes(x):
+    assert fit({"x": x * 2, "y": x * 2}).coefficients == pytest.approx({"x": 1})
+
+
+@pytest.mark.parametrize(
+    "levels",
+    ["Good Good Poor Poor Average", "#_1 #_2 b b b", "2008-09 2009-10 2012-13 2012-13 2008-09"],
+)
+def test_levels_that_look_like_something_else_stay_levels(write, levels):
+    cells = zip(levels.split(), (2, 4, 4, 2, 3), (410, 500, 220, 150, 305), strict=True)
+    rows = "".join(f"{level.replace('_', ' ')},{beds},{y}\n" for level, beds, y in cells)
+    run = fit(write("q,beds,y\n" + rows))
+    assert len(run.coefficients) == 3 and run.result["rows"]["train"] == 5
+
+
+def test_an_open_top_level_is_pointed_to_categorical():
+    with pytest.raises(InputError, match="use data.categorical=kids$"):
+        fit({"kids": ["0", "1", "2", "3+", "0", "3+"], "y": range(6)})

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -261,3 +262,38 @@ def test_what_other_programs_print_reads_as_its_numbers(values, write, content):
 def test_aligned_numbers_before_a_tab_are_still_columns(values, write):
     read = values(write('18.0   8   307.0\t"big car"\n15.0   6   350.0\t"small car"\n'))
     assert list(read.values()) == [[18, 15], [8, 6], [307, 350], ["big car", "small car"]]
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("style", [{}, {"float_format": "%.1f"}, {"na_rep": ""}])
+@pytest.mark.parametrize("first", ["unit price", "TV", "town", "when"])
+def test_a_printed_frame_reads_back_equal(values, write, index, style, first):
+    columns = {
+        "unit price": [230, 151, 180],
+        "TV": [230.1, 151.5, None],
+        "town": ["New York", "Old York", "New York"],
+        "when": ["2024-01-01 06:00", "2024-01-02 12:00", "2024-01-01 18:00"],
+        "y": [5, 7, 3],
+    }
+    frame = pd.DataFrame({first: columns[first]} | columns, index=[104, 117, 150])
+    read = values(write(frame.to_string(index=index, **style)), ["y"])
+    assert read == values(frame) | ({"column_1": [104, 117, 150]} if index else {})
+
+
+def test_prose_with_breaks_and_commas_is_one_cell(values, write):
+    notes = ["Paid $1,200\nthanks", "12 Main St,\nAustin, 78701", "good\nslow, 3 days, 2 calls"]
+    text = "note,x,y\n" + "".join(f'"{note}",1,2\n' for note in notes)
+    assert values(write(text))["note"] == [note.replace("\n", " ") for note in notes]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'x,y\n1,2\n3,"',
+        "sep=§\nx§y\n1§2\n3§\n",
+        "t,x,y\n\x1f,1,\na,3,4\n",
+        "x,y" + "," * 999 + "\n1,2\n3,4\n",
+    ],
+)
+def test_what_polars_cannot_take_is_read_record_by_record(values, write, content):
+    assert values(write(content))["x"][-2:] == [1, 3]

@@ -89,6 +89,7 @@ def test_kept_columns_are_copied_as_written_but_never_as_formulas(linreg, write)
         ("c,x,y\na,1,2\nb,3,6\na,2,4\n", "c,x\na,1\nb,\n,\nSource: a survey,\n", [2, 4]),
         ("c,y\n9:30,1\n10:00,2\n9:30,1\n", "c,d\n09:30:00,1\n", [1]),
         ("d,y\n1935-01-31,1\n1965-01-31,2\n", "d\n31-Jan-35\n", [1]),
+        ("g,y\na b c d e,1\n*,2\n*,2\n", "g,z\n*,\na b c d e,\n", [2, 1]),
         ("g,y\n1.5%,3\n0.4%,0.8\n", "g\n0.4\n", [0.8]),
     ],
 )
@@ -97,9 +98,11 @@ def test_new_rows_keep_their_values_and_places(trained, write, training, new, ex
     assert model.predict(write(new)) == pytest.approx(expected)
 
 
-def test_what_training_never_settled_is_not_taken_as_settled(trained):
+def test_what_training_never_settled_is_not_taken_as_settled(trained, write):
     with pytest.raises(InputError, match="data.date_format=dmy or data.date_format=mdy"):
         trained("d,y\n01/01/2024,3\n01/01/2025,5\n").predict({"d": "07/01/2024"})
+    with pytest.raises(InputError, match="decimals or for thousands"):
+        trained("x;y\n1,5;3\n2,25;4,5\n").predict(write("x;k\n2.125;a\n"))
     with pytest.raises(InputError, match="may mean 1.2% or 120%"):
         trained("g,y\n45%,3\n150%,7\n").predict({"g": [1.2, 1.5]})
 
