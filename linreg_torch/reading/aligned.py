@@ -49,7 +49,9 @@ def _block(lines: list[str]) -> list[str]:
 def _are_one(block: list[str], *neighbours: slice) -> bool:
     """Whether the one space between them lies within a heading, or within every value."""
     headings = [block[0][span].strip() for span in neighbours]
-    kinds = [{kind_of_cell(line[span]) for line in block[1:SAMPLE_RECORDS]} for span in neighbours]
     if any(not any(line[span].strip() for line in block[1:]) for span in neighbours):
         return all(headings)
-    return not all(headings) and not any("number" in kind and "word" not in kind for kind in kinds)
+    rows = block[1:SAMPLE_RECORDS]
+    left, right = ({kind_of_cell(line[span]) for line in rows} for span in neighbours)
+    stands_alone = "word" not in left and (headings[0] or neighbours[0].start == 0)  # as an index
+    return not all(headings) and not stands_alone and "word" in right

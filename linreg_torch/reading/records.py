@@ -60,23 +60,28 @@ def find_separator(text: str, request: Request) -> tuple[str, list[Record]]:
         best, separator = 0.499, ","  # one column, or ragged
         for candidate in (each for each in candidates if each in text):
             with suppress(InputError):  # a wide row is one overlong cell to the wrong separator
-                if best < 1 and (share := _regularity(sample(candidate), request)) > best:
-                    best, separator = share, candidate
+                share, is_named = _regularity(sample(candidate), request)
+                # Spaces find a name in any header, so from them that is no sign.
+                score = share + (is_named and share >= 0.5 and " " not in candidate)
+                if score > best:
+                    best, separator = score, candidate
+            if best >= 1 + bool(request.wanted):
+                break
     return separator, sample(separator)
 
 
 def _is_headed_by(text: str, name: str) -> bool:
     """Whether one of the first lines is that name alone."""
     lines = islice(re.finditer(".+", text), 3)
-    return any(name_key(line[0].strip('"')) == name_key(name) for line in lines)
+    return name_key(name) in (name_key(line[0].strip('"')) for line in lines if "\t" not in line[0])
 
 
-def _regularity(sample: list[Record], request: Request) -> float:
-    """The share of records that have the usual width. 0 if nothing is separated."""
-    if sample and any(_ALIGNED_NUMBERS.search(cell) for cell in sample[-1][1]):
-        return 0
-    if any(len(cells) > 1 for _, cells in sample):
-        sample = sample[named_record(sample, request) or 0 :]
-    if not sample or (width := usual_width(sample)) == 1:
-        return 0
-    return sum(len(cells) == width for _, cells in sample) / len(sample)
+def _regularity(sample: list[Record], request: Request) -> tuple[float, bool]:
+    """The share of records that have the usual width, and whether one has the wanted names."""
+    is_separated = any(len(cells) > 1 for _, cells in sample)
+    if not is_separated or any(_ALIGNED_NUMBERS.search(cell) for cell in sample[-1][1]):
+        return 0, False
+    named = named_record(sample, request)
+    if (width := usual_width(sample := sample[named or 0 :])) == 1:
+        return 0, False
+    return sum(len(cells) == width for _, cells in sample) / len(sample), named is not None

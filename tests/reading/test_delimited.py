@@ -273,6 +273,7 @@ def test_a_printed_frame_reads_back_equal(values, write, index, style, first):
         "TV": [230.1, 151.5, None],
         "town": ["New York", "Old York", "New York"],
         "when": ["2024-01-01 06:00", "2024-01-02 12:00", "2024-01-01 18:00"],
+        "car": ["4 door", "2 door", "4 door"],
         "y": [5, 7, 3],
     }
     frame = pd.DataFrame({first: columns[first]} | columns, index=[104, 117, 150])

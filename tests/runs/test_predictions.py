@@ -90,6 +90,8 @@ def test_kept_columns_are_copied_as_written_but_never_as_formulas(linreg, write)
         ("c,y\n9:30,1\n10:00,2\n9:30,1\n", "c,d\n09:30:00,1\n", [1]),
         ("d,y\n1935-01-31,1\n1965-01-31,2\n", "d\n31-Jan-35\n", [1]),
         ("g,y\na b c d e,1\n*,2\n*,2\n", "g,z\n*,\na b c d e,\n", [2, 1]),
+        ("g,y\na,1\nb,2\nb,2\n", "\tg\n0\tb\n1\ta\n", [2, 1]),
+        ('"area, m2",y\n1,2\n3,6\n', "area, m2;z\n1,5;0\n", [3]),
         ("g,y\n1.5%,3\n0.4%,0.8\n", "g\n0.4\n", [0.8]),
     ],
 )
