@@ -39,6 +39,7 @@ _STYLES = [
     rf"(?P<m>q[1-4])[-/ ](?P<y>(?:19|20){_SHORT})",
     rf"(?P<y>(?:19|20|99){_SHORT})(?P<m>0[1-9]|1[0-2])(?P<d>[0-3][0-9])(?:\.0)?",
 ]
+_SIGN_OF_A_DATE = rf"(?i)[0-9][-/.] ?[0-9]|[0-9]{{4}}|(?:{'|'.join(_NUMBERS)}).*[0-9]{{2}}"
 _FIELDS = ["y", "m", "d", "a", "b", "c", "hour", "minute", "second", "zone", "zone_minute"]
 _ISO = "^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}:[0-5][0-9](\\.[0-9]{1,6})?Z?)?$"
 
@@ -86,7 +87,7 @@ def find_dates(texts: pl.Series, pattern: str | None = None) -> Dates:
     """`pattern` is one of `strptime`'s, and comes before the styles that are known here."""
     settled = _by_pattern(texts, pattern) if pattern else _by_iso(texts)
     fields = {name: np.full(len(texts), np.nan) for name in _FIELDS}
-    left = np.flatnonzero(np.isnan(settled))
+    left = np.flatnonzero(np.isnan(settled) & may_be_dates(texts).to_numpy())
     for style in _STYLES:
         if not len(left):
             break
@@ -105,7 +106,7 @@ def find_dates(texts: pl.Series, pattern: str | None = None) -> Dates:
 
 def may_be_dates(texts: pl.Series) -> pl.Series:
     """A quick first test, which every known style passes."""
-    return texts.str.contains(r"[0-9].*[0-9]")
+    return texts.str.contains(_SIGN_OF_A_DATE)
 
 
 def shown(days: float) -> str:
@@ -124,10 +125,14 @@ def _as_numbers(parts: pl.DataFrame) -> dict[str, np.ndarray]:
 
 def _by_iso(texts: pl.Series) -> np.ndarray:
     """The commonest style, many times faster than through its fields."""
-    iso = texts.set(~texts.str.contains(_ISO), None).str.strip_suffix("Z").str.replace("T", " ")
-    iso = iso.zip_with((iso.str.len_bytes() > 10).fill_null(True), iso + " 00:00:00")
-    moments = iso.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    return moments.cast(pl.Int64).cast(pl.Float64).to_numpy() / DAY
+    text = pl.first()
+    whole = pl.when(text.str.len_bytes() > 10).then(text).otherwise(text + " 00:00:00")
+    whole = whole.str.strip_suffix("Z").str.replace("T", " ", literal=True)
+    moment = whole.str.to_datetime(
+        "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False
+    )
+    since = pl.when(text.str.contains(_ISO)).then(moment.cast(pl.Int64).cast(pl.Float64))
+    return texts.to_frame().select(since).to_series().to_numpy() / DAY
 
 
 def _by_pattern(texts: pl.Series, pattern: str) -> np.ndarray:

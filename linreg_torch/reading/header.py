@@ -87,13 +87,13 @@ def named_record(sample: list[Record], request: Request) -> int | None:
     """The place of the fullest record that has all the wanted names and suits the rows below."""
     if request.options.header is False:
         return None
-    filled = {
-        place: sum(bool(cell.strip()) for cell in cells)
-        for place, (_, cells) in enumerate(sample[:-1])
-        if _has_all(cells, request.wanted)
-        and len(cells) == usual_width(sample[place + 1 :])
-        and (not place or _holds_names(sample[place:]))
-    }
+    filled = {}
+    for place, (_, cells) in enumerate(sample[:-1]):
+        fits = _has_all(cells, request.wanted) and len(cells) == usual_width(sample[place + 1 :])
+        if fits and (not place or _holds_names(sample[place:])):
+            filled[place] = sum(bool(cell.strip()) for cell in cells)
+            if filled[place] == len(cells):
+                break
     return max(filled, key=filled.__getitem__, default=None)
 
 

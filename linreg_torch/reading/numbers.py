@@ -98,6 +98,8 @@ def decimal_marks(bare: pl.Series) -> set[str]:
 def proved_marks(cells: pl.Series) -> set[str]:
     """The same, of any text."""
     cells = cells.str.strip_chars()
+    if not cells.str.contains("[0-9],|,[0-9]").any() and cells.str.contains(r"^-?0\.[0-9]+$").any():
+        return {"point"}  # the usual case, and much quicker
     return decimal_marks(without_units(cells.filter(looks_numeric(cells)))[0])
 
 

@@ -35,7 +35,9 @@ def read_regular(
     frame = None
     if mark == "point" and pl.Float64 in (types := _likely_types(layout)):
         with suppress(*POLARS_FAILURES):  # a later cell is no plain number
-            frame = read(types).rechunk()  # on every core, and NumPy then needs no copy
+            frame = read(types)
+            # On every core, and NumPy then needs no copy.
+            frame = frame.with_columns(frame.select(pl.col(pl.Float64)).rechunk())
     try:
         frame = _without_empty_end(as_text() if frame is None else frame)
     except POLARS_FAILURES:
