@@ -29,7 +29,7 @@ FEWEST_ROWS_TO_COUNT = 20  # a shorter run of 1, 2, 3 is as likely a measurement
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 INDEX_NAME = re.compile(r"(?i)(row[\W_]*)?(idx|index|names)|row|obs|#")
 NUMBERING_NAME = re.compile(r"(?i)(?!day|week|month|quarter|year)(.*[\W_])?n[or]\.?")
-YEARS = (1800, 2100)
+YEARS, SERIALS = (1800, 2100), (36526, 49310)  # the second are 2000 to 2035 in a spreadsheet
 POSSIBLE_COUNTER_NAME = re.compile(
     r"(?i)(row|rec(ord)?|obs(ervation)?|case|line|entry|item|sample|subject|participant|order|"
     r"serial|seq(uence)?|counter|key|s[lrn]?|[ni])?[\W_]*(id|n[or]|num(ber)?)?\W*"
@@ -168,6 +168,8 @@ def _notes_on_kept(table: Table, choice: Choice, wanted: set[str]) -> list[str]:
         if isinstance(column, Labels):
             categories.append(repr(name))
             with_na += [repr(name)] * any(level.lower() == "na" for level in column.levels)
+        elif not choice.forms[name].is_date and _may_be_serial_dates(column):
+            notes.append(f"Read {name!r} as numbers. If it is dates, its day 0 is 1899-12-30.")
         elif name not in wanted and len(choice.features) > 1 and _counts_rows(column):
             drop = list_override("drop", (), name)
             notes.append(f"Kept {name!r}, which rises by 1 a row. If it only counts, use {drop}")
@@ -178,6 +180,12 @@ def _notes_on_kept(table: Table, choice: Choice, wanted: set[str]) -> list[str]:
     if spelled := _missing_words(table, choice):
         notes.append(f"In categories, {listing(spelled)} is missing, as it is among the numbers.")
     return notes
+
+
+def _may_be_serial_dates(values: np.ndarray) -> bool:
+    """A spreadsheet's dates without their format. The slope is the same, but not the intercept."""
+    first = values[:1000][~np.isnan(values[:1000])]
+    return len(first) > 5 and bool(((first >= SERIALS[0]) & (first <= SERIALS[1])).all())
 
 
 def _missing_words(table: Table, choice: Choice) -> list[str]:

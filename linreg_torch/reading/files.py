@@ -23,7 +23,7 @@ ZIP = b"PK\x03\x04"
 PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma}
 PACKERS |= {b"BZh%d1AY" % level: bz2 for level in range(1, 10)}
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_DAMAGE = (
+DAMAGE = (
     OSError,
     EOFError,
     RuntimeError,
@@ -77,7 +77,7 @@ def unpacked(file: File) -> File:
                     return _within_limit(file.name, packer.open(stream))
             if start.startswith(ZIP):
                 return _from_zip(file, zipfile.ZipFile(stream))
-    except _DAMAGE as why:
+    except DAMAGE as why:
         raise InputError(f"{file.name} is damaged or cut short: {why}.") from None
     return file
 

@@ -3,7 +3,6 @@
 import fnmatch
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,7 @@ import polars as pl
 
 from linreg_torch.errors import InputError, did_you_mean, listing, shell_word
 from linreg_torch.reading.cells import Cells
-from linreg_torch.reading.files import File
+from linreg_torch.reading.files import DAMAGE, File
 from linreg_torch.reading.grid import make_table
 from linreg_torch.reading.header import SAMPLE_RECORDS, Record, find_layout, is_empty, named_record
 from linreg_torch.reading.names import name_key
@@ -49,14 +48,9 @@ def read_workbook(file: File, request: Request) -> Table:
         sheets = [sheet for name in wanted if (sheet := _look_at(book, name, request)).sample]
         sheet = _choose(file.name, sheets, request)
         numbers = (loaded := _load(book, sheet.name, "float")).to_polars()
-    except InputError:
-        raise
     except BaseException as error:
         is_panic = type(error).__name__ == "PanicException"  # fastexcel does not export it
-        if not (
-            is_panic
-            or isinstance(error, fastexcel.FastExcelError | zlib.error | OSError | ValueError)
-        ):
+        if not (is_panic or isinstance(error, (fastexcel.FastExcelError, *DAMAGE))):
             raise
         cause = str(error).partition("\n")[0]
         raise InputError(

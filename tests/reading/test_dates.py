@@ -122,3 +122,8 @@ def test_a_date_that_stands_for_never_must_be_declared():
         linreg_torch.fit(table, "y", out=False)
     run = linreg_torch.fit(table, "y", "data.na_values=9999-12-31", out=False)
     assert run.coefficients == pytest.approx({"d": 1})
+
+
+def test_serial_numbers_stay_numbers_with_a_note():
+    run = linreg_torch.fit({"d": range(45_000, 45_060, 10), "y": range(6)}, "y", out=False)
+    assert run.notes == ["Read 'd' as numbers. If it is dates, its day 0 is 1899-12-30."]
