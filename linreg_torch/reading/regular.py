@@ -70,10 +70,11 @@ def _blank_or_full(
     content: Path | bytes, separator: str, layout: Layout, lines: np.ndarray
 ) -> np.ndarray | None:
     """The blank ones among `lines`. None if another is short, which polars pads without a word."""
-    by_line = {"separator": NO_SEPARATOR, "quote_char": None, "truncate_ragged_lines": True}
     try:
-        texts = _read(content, layout.first_line, [pl.String], **by_line).to_series()
-        texts = texts.gather(lines - layout.first_line).fill_null("")
+        by_line = _read(
+            content, layout.first_line, [pl.String], separator=NO_SEPARATOR, quote_char=None
+        )
+        texts = by_line.to_series().gather(lines - layout.first_line).fill_null("")
     except POLARS_FAILURES:
         return None
     bare = texts.str.strip_chars(" \t\r".replace(separator, ""))

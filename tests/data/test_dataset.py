@@ -286,3 +286,14 @@ def test_levels_that_look_like_something_else_stay_levels(write, levels):
 def test_an_open_top_level_is_pointed_to_categorical():
     with pytest.raises(InputError, match="use data.categorical=kids$"):
         fit({"kids": ["0", "1", "2", "3+", "0", "3+"], "y": range(6)})
+
+
+def test_the_limits_spare_names_but_not_wide_tables_or_many_levels_held_at_once(monkeypatch):
+    rows = np.arange(6000)
+    named = fit({"who": [f"p{row:x}q" for row in rows], "x": rows % 7, "y": rows % 7})
+    assert named.notes == ["Left out 'who': names rather than categories."]
+    with pytest.raises(InputError, match="gives 5,001 columns, and the limit is 5,000 terms"):
+        fit({f"x{i}": [0, i + 1] for i in range(5001)} | {"y": [1, 2]})
+    monkeypatch.setattr("linreg_torch.runs.execute.MOST_EXPANDED_CELLS", 50_000)
+    with pytest.raises(InputError, match="6,000 rows of 9 terms"):
+        fit({"shop": rows % 10, "y": rows}, "data.categorical=shop", "train.solver=descent")

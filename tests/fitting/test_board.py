@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tensorboard.plugin_util import markdown_to_safe_html
 
 import linreg_torch
 from linreg_torch.fitting.board import is_logged
@@ -96,3 +97,13 @@ def test_the_tensorboard_command_serves_a_run(homes):
             assert plugins["hparams"]["enabled"] and plugins["text"]["enabled"]
         finally:
             server.terminate()
+
+
+def test_a_name_is_neither_markup_nor_a_path_in_tensorboard(events):
+    name, target = "../<b>x</b>", "y\u2028# ![](a.png)"
+    table = {name: [1, 2, 4], target: [2, 4, 9]}
+    run = linreg_torch.train({"data.target": target, "data.features": [name]}, table=table)
+    logs = events(run.folder / "manual")
+    html = markdown_to_safe_html(logs.Tensors("config")[0].tensor_proto.string_val[0])
+    assert html.startswith("<pre><code>") and html.count("<") == 4
+    assert "weights/..__b_x__b_" in logs.Tags()["scalars"]

@@ -298,3 +298,7 @@ def test_prose_with_breaks_and_commas_is_one_cell(values, write):
 )
 def test_what_polars_cannot_take_is_read_record_by_record(values, write, content):
     assert values(write(content))["x"][-2:] == [1, 3]
+
+
+def test_points_beside_decimal_commas_are_thousands(values, write):
+    assert values(write("x;y\n950;1,5\n1.200;2,5\n")) == {"x": [950, 1200], "y": [1.5, 2.5]}

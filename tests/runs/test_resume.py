@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,16 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(train, interrupted, se
     assert stopped.code == 130 and "--out run --resume" in stopped.err
     resumed = train(*settings.split(), "--out", "run", "--resume")
     assert resumed.code == 0 and "after epoch 3" in resumed.err
+    assert_same_run("run", "whole")
+
+
+def test_a_net_keeps_its_best_epoch_from_before_the_interruption(train, interrupted, monkeypatch):
+    rising = count(1.0)
+    monkeypatch.setattr("linreg_torch.fitting.net_descent._tempered_loss", lambda *_: next(rising))
+    settings = ("model.hidden=8", "train.epochs=auto", "train.max_epochs=7")
+    train(*settings, "--out", "whole")
+    interrupted(*settings, "--out", "run")
+    assert "kept epoch 1," in train("run", "--resume").out
     assert_same_run("run", "whole")
 
 
