@@ -14,7 +14,7 @@ from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table
 
 RULE = r"^[-=:+|]*(---|===|:--|--:)[-=:+|]*$"
-SURE_FOOTNOTE = r"^(```|\x1a|[*©] ?\w|\w+: )"  # and no level in a row of gaps
+SURE_FOOTNOTE = r"^(```|\x1a|[*©] ?\w|\w+: )"  # other words may be a level, in a row to predict
 MOST_FOOTNOTES = 20
 
 

@@ -71,18 +71,9 @@ def _kind(table: Table, cells: Cells) -> str:
 
     if texts.is_empty():
         return NUMBER
-    trial, pattern = (
-        texts.gather_every(len(texts) // TRIAL_SPELLINGS + 1),
-        table.request.options.date_pattern,
-    )
-    could_be_dates = (
-        (pattern or may_be_dates(trial).any())
-        and not looks_numeric(trial).all()
-        and not _are_seasons(trial)
-    )
-    if could_be_dates and len(texts) >= FEW_SPELLINGS:
-        could_be_dates = bool(find_dates(trial, pattern).is_date.any())
-    if could_be_dates and prevails(dates_in(table, cells).is_date[present.to_numpy()]):
+    trial = texts.gather_every(len(texts) // TRIAL_SPELLINGS + 1)
+    has_dates = _could_be_dates(trial, len(texts), table.request.options.date_pattern)
+    if has_dates and prevails(dates_in(table, cells).is_date[present.to_numpy()]):
         return DATE
     if prevails(is_number := looks_numeric(texts).to_numpy()):
         return NUMBER
@@ -90,6 +81,16 @@ def _kind(table: Table, cells: Cells) -> str:
     is_varied = len(texts) > MANY_LEVELS or is_name_like(counts)
     has_many_numbers = is_number.sum() > max(len(texts) / 4, 2)
     return NUMBER if is_varied and (has_many_numbers or _share_a_unit(trial)) else TEXT
+
+
+def _could_be_dates(trial: pl.Series, spellings: int, pattern: str | None) -> bool:
+    if (
+        not (pattern or may_be_dates(trial).any())
+        or looks_numeric(trial).all()
+        or _are_seasons(trial)
+    ):
+        return False
+    return spellings < FEW_SPELLINGS or bool(find_dates(trial, pattern).is_date.any())
 
 
 def _are_seasons(texts: pl.Series) -> bool:

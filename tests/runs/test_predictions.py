@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,7 @@ def test_unused_lists_a_bad_target_and_more_codes_do_no_harm(trained, linreg, wr
     assert done.out.count("imputed") == 2 and "Not scored" in done.err
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege there")
 def test_output_goes_through_a_link_and_a_note_holds_no_control_character(linreg, write):
     linreg("fit", write("x\x1b[31m,y\n1,2\n3,6\n"), "--target", "y", "--out", "run")
     Path("link.csv").symlink_to(real := write("old", "real.csv"))

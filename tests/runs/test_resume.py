@@ -112,6 +112,7 @@ def test_a_net_keeps_its_best_epoch_from_before_the_interruption(train, interrup
     assert_same_run("run", "whole")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="it sends POSIX signals")
 def test_a_real_process_is_killed_then_interrupted_then_resumed(train):
     def epochs_saved():
         if not CHECKPOINT.exists():
