@@ -12,7 +12,7 @@ from linreg_torch.errors import InputError
 from linreg_torch.reading.days import read_known
 from linreg_torch.reading.labels import Labels, read_labels
 from linreg_torch.reading.names import level_key
-from linreg_torch.reading.options import Form, list_override
+from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
 
 FEW_ROWS = 5
@@ -93,8 +93,7 @@ def require_positive(table: Table, name: str, values: np.ndarray, lines: np.ndar
         if table.request.precedent:
             advice = "The model takes the log of this column. Correct the cell, or leave it empty."
         elif wrong.sum() <= FEW_ROWS:
-            *earlier, last = table.request.options.drop_lines + lines[wrong].tolist()
-            advice += f" To leave out such rows, use {list_override('drop_lines', earlier, last)}"
+            advice += f" To leave out such rows, use {table.request.dropping(*lines[wrong])}"
         raise InputError(
             f"{table.place(row, name)}: {values[wrong][0]:g} has no logarithm{others}. {advice}"
         )

@@ -57,7 +57,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         elif name not in outcomes:
             outcomes[name] = choice.read(table, name, kind_of(table, name))
     gaps = {n: gap for n, c in (outcomes | features).items() if (gap := is_missing(c)).any()}
-    kept = _rows(table, outcomes, gaps, options.missing, table.notes)
+    kept = _rows(table, outcomes, gaps, options.missing)
     if weight is not None and not weight[kept].any():
         raise InputError(f"Every row has a weight of 0 in {options.weight!r}.")
     return Selection(
@@ -114,7 +114,7 @@ def _decisions(
 
 
 def _rows(
-    table: Table, outcomes: Columns, gaps: dict[str, np.ndarray], policy: str, notes: list[str]
+    table: Table, outcomes: Columns, gaps: dict[str, np.ndarray], policy: str
 ) -> np.ndarray | slice:
     if not gaps:
         return slice(None)
@@ -127,7 +127,7 @@ def _rows(
     usable = np.ones(len(table), bool)
     for name in (name for name in outcomes if name in gaps):
         if count := int((usable & gaps[name]).sum()):
-            notes.append(f"Dropped {counted(count, 'row')} with no {name!r}.")
+            table.notes.append(f"Dropped {counted(count, 'row')} with no {name!r}.")
         usable &= ~gaps[name]
     if not usable.any():
         raise InputError(f"No row of {table.source} has a value for {' and '.join(outcomes)}.")
@@ -138,10 +138,12 @@ def _rows(
     where = listing([repr(name) for name in holes], 4)
     if policy == "impute" or (policy == "auto" and 2 * complete.sum() < usable.sum()):
         cells = counted(sum(int(hole.sum()) for hole in holes.values()), "missing cell")
-        notes.append(f"Filled {cells} with the training mean or a level of their own, in {where}.")
+        table.notes.append(
+            f"Filled {cells} with the training mean or a level of their own, in {where}."
+        )
         return usable
     if not complete.any():
         raise InputError(f"Every row lacks a value in one of {where}. Use data.missing=impute")
     dropped = counted(int(usable.sum() - complete.sum()), "row")
-    notes.append(f"Dropped {dropped} with a missing value in {where}.")
+    table.notes.append(f"Dropped {dropped} with a missing value in {where}.")
     return complete

@@ -76,10 +76,9 @@ def refuse_bare_total(table: Table, target: str, columns: Columns) -> None:
 
 
 def _refuse_rows(table: Table, target: str, rows: np.ndarray) -> None:
-    *earlier, last = table.request.options.drop_lines + table.lines[rows[:200]].tolist()
     raise InputError(
         f"{table.place(rows[0], target)}: this is a total or an average of other rows. Use "
-        f"{list_override('drop_lines', earlier, last)}"
+        f"{table.request.dropping(*table.lines[rows[:200]])}"
     )
 
 

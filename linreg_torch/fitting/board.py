@@ -21,7 +21,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from linreg_torch.fitting.history import History
-from linreg_torch.solvers.options import EVENTS
+from linreg_torch.fitting.logs import EVENTS, log_files
 
 SHORT_RUN_STEPS = 1000
 FEWEST_POINTS = 128
@@ -35,15 +35,6 @@ def is_logged(step: Any, total_steps: int | None) -> Any:
     length = np.maximum(step, total_steps or 0)
     stride = 2 ** np.log2(np.maximum(length // FEWEST_POINTS, 1)).astype(np.int64)
     return (length <= SHORT_RUN_STEPS) | (step % stride == 0)
-
-
-def rewind(folders: list[Path], lengths: Mapping[str, int]) -> None:
-    """Cut logs back to `Board.lengths`, so that the steps after that are logged only once."""
-    for path in (path for folder in folders for path in folder.glob(f"{EVENTS}*")):
-        if length := lengths.get(f"{path.parent.name}/{path.name}"):
-            os.truncate(path, min(length, path.stat().st_size))
-        else:
-            path.unlink()
 
 
 class Board:
@@ -73,8 +64,8 @@ class Board:
         self.flush()
         for file in self.files:
             os.fsync(file.fileno())
-        paths = (path for copy in self.writers for path in (self.folder / copy).glob(f"{EVENTS}*"))
-        return {f"{path.parent.name}/{path.name}": path.stat().st_size for path in paths}
+        logs = log_files(self.folder, self.writers)
+        return {name: path.stat().st_size for name, path in logs.items()}
 
     def scalars(self, copy: str, step: int, values: Mapping[str, float | None]) -> None:
         drawable = [

@@ -46,10 +46,7 @@ class Descent:
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
-        self,
-        board: Board | None = None,
-        on_epoch: OnEpoch | None = None,
-        checkpoints: Checkpoints | None = None,
+        self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
     ) -> Outcome:
         plan, history = self.plan, History.of(self.copies)
         # With nothing to choose, solving the problem would be wasted work.

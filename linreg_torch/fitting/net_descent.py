@@ -16,6 +16,7 @@ from linreg_torch.data.shuffle import INIT_STREAM
 from linreg_torch.devices import choose_device
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
+from linreg_torch.fitting.logs import BASELINE
 from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.net_runners import CompiledNetRunner, make_net_runner
@@ -29,7 +30,6 @@ from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.net_plan import make_net_plan
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import (
-    BASELINE,
     DescentOptions,
     MachineOptions,
     ModelOptions,
@@ -70,10 +70,7 @@ class NetDescent:
 
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
-        self,
-        board: Board | None = None,
-        on_epoch: OnEpoch | None = None,
-        checkpoints: Checkpoints | None = None,
+        self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
     ) -> Outcome:
         plan, plateau, history = self.plan, self.plateau, History.of(self.copies)
         models, power = self.runner.models, self.objective.cost.power

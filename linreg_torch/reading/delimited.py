@@ -108,7 +108,7 @@ class _Plan:
         """Where the header ends in a spare separator, a row has room for 1,100 as two cells."""
         if self.separator != "," or not (spare := body.columns[self.layout.needed :]):
             return
-        is_kept = ~np.isin(body.lines, self.request.options.drop_lines)
+        is_kept = self.request.keeps(body.lines)
         is_spilled = looks_numeric(spare[0].text.fill_null("")).to_numpy()
         for row in np.flatnonzero(is_spilled & is_kept)[:MOST_ROWS_TRIED]:
             cells = ",".join(cells.text[int(row)] or "" for cells in body.columns)

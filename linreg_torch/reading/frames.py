@@ -48,7 +48,7 @@ def read_frame(given: Any, request: Request, source: str) -> Table:
 
     lines = np.arange(1, lengths.pop() + 1)
     if request.options.drop_lines:
-        kept = ~np.isin(lines, request.options.drop_lines)
+        kept = request.keeps(lines)
         columns, lines = [cells.take(kept) for cells in columns], lines[kept]
     table = Table(source, lines, request)
     table.add_columns(header, columns)

@@ -26,7 +26,7 @@ def make_table(
     request: Request,
     separator: str | None = None,
 ) -> Table:
-    kept, notes = ~np.isin(lines, request.options.drop_lines), []
+    kept, notes = request.keeps(lines), []
     if layout.skipped_lines:
         notes.append(f"Skipped {counted(layout.skipped_lines, 'line')} above the table.")
     if not layout.header:

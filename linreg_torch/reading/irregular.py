@@ -15,7 +15,7 @@ from linreg_torch.reading.header import Layout, is_empty
 from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.records import records
-from linreg_torch.reading.regular import Body, has_swallowed_rows
+from linreg_torch.reading.regular import Body, has_swallowed_rows, parse_csv
 
 ROW_COUNT = r"[(\[]?\d+ rows?\b[\w .]*[)\].]$"  # as SQL clients and pandas print it
 
@@ -32,9 +32,7 @@ def read_irregular(
         else:
             writer.writerow((cells + [""] * layout.width)[: layout.width])
             lines.append(line)
-    schema = {str(i): pl.String for i in range(layout.width)}
-    content = tidy.getvalue().encode()
-    frame = pl.read_csv(content, has_header=False, schema=schema, raise_if_empty=False)
+    frame = parse_csv(tidy.getvalue().encode(), 1, [pl.String] * layout.width, raise_if_empty=False)
     columns = [Cells(column, plain_mark=mark or "point") for column in frame]
     return Body(columns, np.array(lines, int), remarks)
 

@@ -12,7 +12,7 @@ from linreg_torch.reading.numbers import SOMETIMES_MISSING, looks_numeric, witho
 from linreg_torch.reading.table import Table
 
 NUMBER, DATE, TEXT = "number", "date", "category"
-MANY_LEVELS = 20
+MANY_LEVELS, FEW_ROWS_PER_LEVEL = 20, 5
 FEW_SPELLINGS = 5000
 COMPACT_DATES = (19000101, 20991231)
 TRIAL_SPELLINGS = 200  # spread over the column; the slower tests must pass on these first
@@ -31,9 +31,9 @@ def is_plain(table: Table, cells: Cells) -> bool:
     return bool(spells_missing(table, stripped(cells.words)).all())
 
 
-def is_name_like(sizes: np.ndarray, rows_per_level: int = 5) -> bool:
+def is_name_like(sizes: np.ndarray) -> bool:
     """Of a category whose levels have `sizes` rows."""
-    is_sparse = len(sizes) > MANY_LEVELS and sizes.sum() < rows_per_level * len(sizes)
+    is_sparse = len(sizes) > MANY_LEVELS and sizes.sum() < FEW_ROWS_PER_LEVEL * len(sizes)
     return bool(is_sparse or 2 * (sizes == 1).sum() > sizes.sum() > 2)
 
 
@@ -43,9 +43,10 @@ def spellings_of_missing_numbers(table: Table) -> list[str]:
     for name, cells in table.columns.items():
         if cells.is_text and name not in table.repeated:
             words = stripped(cells.words).str.to_lowercase()
-            found = words.filter(words.is_in(SOMETIMES_MISSING))
+            if (found := words.filter(words.is_in(SOMETIMES_MISSING))).is_empty():
+                continue
             has_values = cells.plain is not None or not spells_missing(table, words).all()
-            if len(found) and has_values and kind_of(table, name) == NUMBER:
+            if has_values and kind_of(table, name) == NUMBER:
                 used.update(found)
     return sorted(used)
 

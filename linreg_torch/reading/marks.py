@@ -45,9 +45,9 @@ def possible_marks(table: Table, name: str, known: Form | None) -> set[str]:
     return marks or (BOTH if separator == ";" or "comma" in trained else set())
 
 
-def decimal_mark(table: Table, name: str, bare: pl.Series, known: Form | None) -> str:
+def decimal_mark(table: Table, name: str, bare: pl.Series, possible: set[str]) -> str:
     own = decimal_marks(bare) if table.request.options.decimal == "auto" else set()
-    marks = own or possible_marks(table, name, known)
+    marks = own or possible
     if len(marks) == 1:
         return min(marks)
     if own:  # both marks are proved, so the rarer one's cells will be named as stray

@@ -11,6 +11,7 @@ ALWAYS_MISSING = frozenset({"", "?", "n/a", "nan", "null", "<na>", "\\n", *SPREA
 SOMETIMES_MISSING = frozenset(
     {"na", "n.a.", "nat", "none", "nil", "missing", ".", "..", "-", "--", "\u2013", "\u2014"}
 )
+_ANY_MISSING = ALWAYS_MISSING | SOMETIMES_MISSING
 
 LONGEST_NUMBER = 100  # characters; matching takes the square of that
 _SYMBOL = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿₫₱]"
@@ -47,7 +48,7 @@ def kind_of_cell(cell: str) -> str:
     cell = cell.strip()
     if len(cell) <= LONGEST_NUMBER and re.match(_NUMBER, cell):
         return "number"
-    return "missing" if cell.lower() in ALWAYS_MISSING | SOMETIMES_MISSING else "word"
+    return "missing" if cell.lower() in _ANY_MISSING else "word"
 
 
 def looks_grouped(cells: Iterable[str | None]) -> bool:

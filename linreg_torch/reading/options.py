@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
 from linreg_torch.errors import shell_word
@@ -86,12 +87,15 @@ class Request:
     def _keys(self) -> set[str]:
         return {name_key(name) for name in self.wanted}
 
-    def dropping(self, line: int) -> str:
-        return list_override("drop_lines", self.options.drop_lines, line)
+    def keeps(self, lines: np.ndarray) -> np.ndarray:
+        return ~np.isin(lines, self.options.drop_lines)
+
+    def dropping(self, *lines: int) -> str:
+        return list_override("drop_lines", self.options.drop_lines, *lines)
 
 
-def list_override(key: str, present: Sequence[object], more: object) -> str:
+def list_override(key: str, present: Sequence[object], *more: object) -> str:
     """The override that adds `more` to a list under `data:`, ready to paste."""
-    items = [str(item) for item in (*present, more)]
+    items = [str(item) for item in (*present, *more)]
     is_plain = not any(re.search(r"""[,\[\]'"]|^null$""", item) for item in items)
     return shell_word(f"data.{key}={','.join(items) if is_plain else json.dumps(items)}")

@@ -30,7 +30,7 @@ def read_regular(
     """None unless `content` is UTF-8, and each of its records is one full row or an empty line."""
     if separator == GAP or not separator.isascii():
         return None
-    read = partial(_read, content, layout.first_line, separator=separator)
+    read = partial(parse_csv, content, layout.first_line, separator=separator)
     as_text = cache(partial(read, [pl.String] * layout.width))
     frame = None
     if mark == "point" and pl.Float64 in (types := _likely_types(layout)):
@@ -59,7 +59,7 @@ def read_regular(
         return None
     if not (last := frame[:, layout.needed - 1]).has_nulls():
         return Body(columns, lines)
-    suspects = lines[last.is_null().to_numpy() & ~np.isin(lines, request.options.drop_lines)]
+    suspects = lines[last.is_null().to_numpy() & request.keeps(lines)]
     if (blank := _blank_or_full(content, separator, layout, suspects)) is None:
         return None
     kept = ~np.isin(lines, blank)
@@ -71,7 +71,7 @@ def _blank_or_full(
 ) -> np.ndarray | None:
     """The blank ones among `lines`. None if another is short, which polars pads without a word."""
     try:
-        by_line = _read(
+        by_line = parse_csv(
             content, layout.first_line, [pl.String], separator=NO_SEPARATOR, quote_char=None
         )
         texts = by_line.to_series().gather(lines - layout.first_line).fill_null("")
@@ -83,7 +83,7 @@ def _blank_or_full(
     return None if ((widths < layout.needed).to_numpy() & ~is_blank).any() else lines[is_blank]
 
 
-def _read(content: Path | bytes, first_line: int, types: list[Any], **how: Any) -> pl.DataFrame:
+def parse_csv(content: Path | bytes, first_line: int, types: list[Any], **how: Any) -> pl.DataFrame:
     """Left to itself, polars would guess types from the first rows and round what follows."""
     schema = {str(i): kind for i, kind in enumerate(types)}
     return pl.read_csv(

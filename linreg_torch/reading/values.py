@@ -42,7 +42,7 @@ def read_numbers(table: Table, name: str, known: Form | None = None) -> Values:
             form = Form(decimal=cells.plain_mark)
             table.notes += [DECIMAL_COMMAS] * (cells.plain_mark == "comma")
     else:
-        values, form = _parse(table, name, known)
+        values, form = _parse(table, name, known, marks)
     if codes := as_codes(table.request.options.na_values):
         values = np.where(np.isin(values, codes), np.nan, values)
     if (infinite := np.isinf(values)).any():
@@ -87,11 +87,11 @@ def _has_few_levels(table: Table, name: str) -> bool:
     return not table.request.precedent and len(counts) <= MANY_LEVELS and not is_name_like(counts)
 
 
-def _parse(table: Table, name: str, known: Form | None) -> tuple[np.ndarray, Form]:
+def _parse(table: Table, name: str, known: Form | None, marks: set[str]) -> tuple[np.ndarray, Form]:
     spellings = table.cells(name).spellings
     missing = spells_missing(table, spellings.texts)
     bare, units = without_units(spellings.texts.set(missing, None))
-    mark = decimal_mark(table, name, bare, known)
+    mark = decimal_mark(table, name, bare, marks)
     values = to_numbers(bare, mark)
     unit = _unit(table, name, units.set(values.is_null(), None), known)
     is_money = bool(re.fullmatch(CURRENCY, unit))

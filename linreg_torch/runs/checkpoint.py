@@ -11,7 +11,8 @@ from typing import Any
 
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.errors import START_AGAIN, AlreadyFinished, InputError, listing
-from linreg_torch.fitting.board import Board, rewind
+from linreg_torch.fitting.board import Board
+from linreg_torch.fitting.logs import log_files, rewind
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.config import Config, leaves
 from linreg_torch.runs.sealed import Arrays, sealed, unsealed
@@ -53,7 +54,7 @@ class Checkpoint:
                 self._refuse_changes(description)
         else:
             self._refuse_changes(_identity_on_file(folder))
-        rewind([folder / name for name in files.LOG_FOLDERS], logs)
+        rewind(log_files(folder, files.LOG_FOLDERS), logs)
 
     def refuse_finished(self) -> None:
         self._refuse_changes(_identity_on_file(self.path.parent))

@@ -5,8 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from linreg_torch.reading.files import File
-from linreg_torch.solvers.options import BASELINE, EVENTS
+from linreg_torch.fitting.logs import BASELINE, log_files
 
 RUNS = Path("runs")
 CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
@@ -25,13 +24,15 @@ def holds(folder: Path) -> str | None:
         return None
     # A run's config that was copied into a project does not make that a run.
     others = {path.name for path in folder.iterdir() if not _is_litter(path)} - {CONFIG}
-    has_logs = any(next((folder / name).glob(f"{EVENTS}*"), None) for name in LOG_FOLDERS)
-    is_whole = {RESULT, MODEL} <= others or has_logs
+    is_whole = {RESULT, MODEL} <= others or log_files(folder, LOG_FOLDERS)
     return "run" if is_whole or not others or others & {CHECKPOINT, STAGING, ARRIVING} else None
 
 
 def _starts(file: Path, text: str) -> bool:
-    return file.is_file() and File(file.name, file).read(len(text)) == text.encode()
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(len(text)) == text.encode()
 
 
 def unfinished(folder: Path) -> Path | None:

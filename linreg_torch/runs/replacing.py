@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from linreg_torch.errors import InputError
+from linreg_torch.fitting.logs import log_files
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.folder import (
     ARRIVING,
@@ -19,7 +20,6 @@ from linreg_torch.runs.folder import (
     SWEEP,
     holds,
 )
-from linreg_torch.solvers.options import EVENTS
 
 
 def refuse_obstacles(out: Path, members: Sequence[str]) -> None:
@@ -71,13 +71,12 @@ def _clear(old: Path) -> None:
             if member.name in names and not member.is_symlink() and holds(member) == "run":
                 discard(member)
         return
-    logs = [old / name for name in files.LOG_FOLDERS if (old / name).is_dir()]
-    events = [file for folder in logs for file in folder.glob(f"{EVENTS}*")]
+    events = log_files(old, files.LOG_FOLDERS).values()
     for file in (old / RESULT, old / files.MODEL, old / CHECKPOINT, *events):
         file.unlink(missing_ok=True)
     files.remove_partials(old)
-    for folder in logs:
-        if not any(folder.iterdir()):
+    for folder in (old / name for name in files.LOG_FOLDERS):
+        if folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
 
 

@@ -126,7 +126,8 @@ class SavedModel:
             parts.append(self.predict_terms(x))
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
-                texts[flag.rows] += printable(flag.text) + "; "
+                if flag.rows.any():
+                    texts[flag.rows] += printable(flag.text) + "; "
             notes += [text[:-2] for text in texts]
         return np.concatenate(parts), notes
 

@@ -21,8 +21,6 @@ from linreg_torch.settings import (
     setting,
 )
 
-EVENTS = "events.out.tfevents."  # how the name of a TensorBoard log starts
-BASELINE = "linear"  # logged beside a net's copies: the line that it is compared with
 Strength = Annotated[NotNegative, Field(le=1e100)]
 FunctionInFile = Annotated[str, Field(pattern=r"^.+\.py:\w+$")]
 
