@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from linreg_torch.runs.api import fit as fit
     from linreg_torch.runs.api import sweep as sweep
     from linreg_torch.runs.api import train as train
-    from linreg_torch.runs.saved import load as load
+    from linreg_torch.runs.model_file import load as load
 
 # Names load on first use, so that a command which needs no torch does not wait for it.
 _HOMES = {
@@ -25,7 +25,7 @@ _HOMES = {
     "TrainingWarning": "errors",
     "check_gradient": "checking.check",
     "fit": "runs.api",
-    "load": "runs.saved",
+    "load": "runs.model_file",
     "sweep": "runs.api",
     "train": "runs.api",
     "train_module": "fitting.module",

@@ -66,19 +66,27 @@ def fit(
 def predict(
     run: Annotated[Path, typer.Argument(help="A run's folder, or its model file.")],
     data: Annotated[list[str], typer.Argument(help="A file, -, or a row of name=value pairs.")],
+    interval: Annotated[
+        str | None,
+        typer.Option(help="prediction, for a new row's target, or confidence, for the mean."),
+    ] = None,
+    level: Annotated[float | None, typer.Option(help="Of the interval. Default: 0.95")] = None,
     keep: Annotated[list[str] | None, typer.Option(help="A column to copy. Repeatable.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
 ) -> None:
     """Predict new rows with a saved model, as CSV."""
-    from linreg_torch.runs.folder import CONFIG, MODEL, RESULT, write_atomically
+    from linreg_torch.runs.folder import CONFIG, MODEL, REPORT, RESULT, write_atomically
+    from linreg_torch.runs.model_file import load
     from linreg_torch.runs.predictions import prediction_csv, read_rows
-    from linreg_torch.runs.saved import load
+    from linreg_torch.stats.inference import LEVEL
 
-    inputs = [data[0], *map(str, (run, run / MODEL, run / RESULT, run / CONFIG))]
+    inputs = [data[0], *map(str, (run, run / MODEL, run / RESULT, run / CONFIG, run / REPORT))]
     if out and out.exists() and any(map(out.samefile, filter(os.path.isfile, inputs))):
         raise InputError(f"--out {out} would replace an input. Choose another name.")
-    model = load(run)
-    content, remarks = prediction_csv(model, read_rows(model, data), keep or [])
+    if level is not None and interval is None:
+        raise InputError("--level belongs to an interval. Add --interval prediction")
+    model, level = load(run), LEVEL if level is None else level
+    content, remarks = prediction_csv(model, read_rows(model, data), keep or [], interval, level)
     if out:
         write_atomically(out, content)
     else:
@@ -135,7 +143,6 @@ def _run(
 ) -> None:
     from linreg_torch.runs.config import load_config
     from linreg_torch.runs.destination import config_and_destination
-    from linreg_torch.runs.display import describe
     from linreg_torch.runs.execute import execute
 
     source, destination = config_and_destination(source, out or True, overwrite, resume)
@@ -145,7 +152,7 @@ def _run(
         _tell(str(finished))
         return _say_where(finished.folder)
     if run.saved:
-        _say(f"{describe(run.result, run.saved)}\n")
+        _say(f"{run.text()}\n")
     for finding in run.findings:
         _tell(f"{finding}\n")
     _say_where(run.folder)
@@ -154,7 +161,11 @@ def _run(
 
 
 def _say_where(path: Path | None) -> None:
+    from linreg_torch.runs.folder import REPORT
+
     folder = Path(path or "").as_posix()
+    if (report := Path(folder, REPORT)).is_file():
+        _say(f"Report:     {printable(report.as_posix())}")
     _say(f"Run folder: {printable(folder)}")
     _say(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
 

@@ -1,6 +1,7 @@
 """The errors that users can cause, and the phrases that their messages share."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -46,6 +47,11 @@ def listing(items: Sequence[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + more
 
 
+def figure(value: float, digits: int = 6) -> str:
+    """To `digits` significant digits, except that a large number is written out whole."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -58,6 +64,20 @@ def shell_word(text: str) -> str:
         return f"'{text}'"
     # The shells share no escape, so what stays live inside double quotes is blanked.
     return '"' + re.sub(r'["$`!\\]', "?", text) + '"'
+
+
+def list_override(key: str, present: Sequence[object], *more: object) -> str:
+    """The override that adds `more` to a list, ready to paste."""
+    items = [str(item) for item in (*present, *more)]
+    if any(re.search(r"""[,\[\]'"]|^null$""", item) for item in items):
+        return yaml_override(key, items)
+    return shell_word(f"{key}={','.join(items)}")
+
+
+def yaml_override(key: str, value: object) -> str:
+    """With no apostrophe left in it, single quotes protect it from every shell."""
+    text = json.dumps(value, ensure_ascii=False).replace("'", "\\u0027")
+    return shell_word(f"{key}={text}")
 
 
 def printable(text: str) -> str:

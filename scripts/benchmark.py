@@ -1,4 +1,4 @@
-"""Time reading, the exact solvers and shuffled epochs beside their peers, and compare the answers.
+"""Time reading, solvers, inference and epochs beside their peers, and compare the answers.
 
 The exit status is 1 if any row misses its required ratio or gives another answer.
 """
@@ -7,13 +7,14 @@ import argparse
 import sys
 
 import benchmark_epochs
+import benchmark_inference
 import benchmark_reading
 import benchmark_solvers
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["reading", "solvers", "epochs"])
+    parser.add_argument("--only", choices=["reading", "solvers", "inference", "epochs"])
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", default="cpu", help="for the epochs")
@@ -23,6 +24,8 @@ def main() -> int:
         failures += benchmark_reading.run(given.repeats, given.shrink)
     if given.only in (None, "solvers"):
         failures += benchmark_solvers.run(given.repeats, given.shrink)
+    if given.only in (None, "inference"):
+        failures += benchmark_inference.run(given.repeats, given.shrink)
     if given.only in (None, "epochs"):
         failures += benchmark_epochs.run(given.epochs, given.repeats, given.device, given.shrink)
     return 1 if failures else 0

@@ -25,6 +25,17 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--reports", action="store_true", help="let every run draw its report")
+
+
+@pytest.fixture(autouse=True)
+def reports_only_where_wanted(request, monkeypatch):
+    """Drawing one takes longer than most runs do."""
+    if not (request.config.getoption("reports") or request.node.get_closest_marker("report")):
+        monkeypatch.setattr("linreg_torch.runs.record._write_report", lambda *arguments: None)
+
+
 @pytest.fixture(scope="session")
 def root():
     return Path(__file__).parent.parent

@@ -27,6 +27,7 @@ def fit(linreg, write):
     return lambda *more: linreg("fit", write(EXAM), "--target", "score", *more)
 
 
+@pytest.mark.report
 def test_init_then_train_then_repeat_from_the_run_folder(linreg):
     assert linreg("init").code == 0
     done = linreg("train")
@@ -35,7 +36,7 @@ def test_init_then_train_then_repeat_from_the_run_folder(linreg):
     assert done.out.endswith(f"tensorboard --logdir runs/{folder.name}\n")
     assert "Training" in done.err and "Training" not in done.out
     assert {path.name for path in folder.iterdir()} == {
-        *("config.yaml", "result.json", "model.safetensors", "manual", "autograd")
+        *("config.yaml", "result.json", "model.safetensors", "report.html", "manual", "autograd")
     }
     assert linreg("train", folder / "config.yaml", "--out", "again").code == 0
     assert result("again") == result(folder)

@@ -40,7 +40,9 @@ def test_readme_commands(readme, linreg):
     assert message in linreg(*shlex.split(command)[2:]).err
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/inference.md", "docs/report.md"]
+)
 def test_snippets(root, page):
     names = {}
     exec("\n".join(blocks(root / page, "python")), names)
@@ -72,6 +74,7 @@ def test_links_lead_somewhere(root):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
 
 
+@pytest.mark.report
 def test_benchmark_reports_every_job(root, monkeypatch, capsys):
     monkeypatch.syspath_prepend(root / "scripts")
     monkeypatch.setattr("timing.REST", 0)
@@ -81,6 +84,7 @@ def test_benchmark_reports_every_job(root, monkeypatch, capsys):
     runpy.run_path(root / "scripts/benchmark.py")["main"]()
     printed = capsys.readouterr().out
     assert [printed.count(word) for word in ("autograd", "least squares,", "LassoCV,")] == [3, 4, 3]
+    assert "statsmodels" in printed and "the report adds" in printed
 
 
 def test_net_benchmark_has_every_contender_learn(root, monkeypatch):

@@ -19,6 +19,8 @@ LESSONS = Path(__file__).parent.parent / "docs/lessons"
 PAGES = sorted(LESSONS.glob("[0-9][0-9]-*.md"))
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
 
+pytestmark = pytest.mark.report
+
 
 @pytest.fixture(autouse=True)
 def checkout(root, tmp_path):
@@ -139,6 +141,9 @@ def test_the_answer_passes_its_exercise(page):
         ("07", "return shrunk", "return 1e-9 + shrunk", "exactly"),
         ("07", "l1 / 2", "l1 / 2 * (1 + l2)", "With both"),
         ("07", "return ", "", "one number"),
+        ("08", "return y - ", "return -y + ", "target minus the prediction"),
+        ("08", "np.delete(y, i), 1", "np.delete(y, i), 2", "at x = 30"),
+        ("08", "return y - ", "return y @ ", "one number for each row"),
         ("09", " * h1 * (1 - h1)", "", "w1 differs"),
         ("10", "[:, 0]", "", "What shape"),
         ("10", "optimizer.step()", "pass", "never moved"),

@@ -141,7 +141,7 @@ def test_a_real_workbook_and_its_dependency(reference):
     run = linreg_torch.fit(reference / "tables/ENB2012_data.xlsx", "Y1", "data.drop=Y2", out=False)
     assert_figures(run, "r2:0.916202")
     assert list(run.coefficients) == [f"X{i}" for i in range(1, 9)]
-    assert all(name in run.findings[0].message for name in ("X2", "X3", "X4"))
+    assert "X4 = 0.5 * X2 - 0.5 * X3" in run.summary()
 
 
 def test_each_of_anscombes_sets_gives_one_line(reference):
@@ -218,3 +218,63 @@ def test_default_descent_reaches_any_optimum_of_real_tables(reference, file, tar
     run = linreg_torch.train(config, *overrides.split(), "train.gradients=manual", out=False)
     assert run.training["converged"] and run.training["optimum_gap"] < 1e-3
     assert run.history.epochs < 5000
+
+
+def fitted(reference, name, target, *overrides):
+    return linreg_torch.fit(reference / "tables" / name, target, *overrides, out=False)
+
+
+def codes(run):
+    return [finding.code for finding in run.findings]
+
+
+def test_published_inference_on_advertising(reference):
+    inference = fitted(reference, "Advertising.csv", "Sales").result["inference"]
+    errors = map(printed, ["0.311908", "0.001395", "0.008611", "0.005871"])
+    assert list(inference["standard_errors"].values()) == list(errors)
+    assert inference["p_values"]["Newspaper"] == printed("0.8599")
+    figures = [inference[key] for key in ("adjusted_r2", "residual_sd", "f_statistic")]
+    assert figures == list(map(printed, ["0.8956", "1.686", "570.3"]))
+    run, row = (
+        fitted(reference, "Advertising.csv", "Sales", "data.drop=Newspaper"),
+        {"TV": 100, "Radio": 20},
+    )
+    assert run.interval(row, "confidence")[:, 0].tolist() == [printed("10.985"), printed("11.528")]
+    assert run.interval(row)[:, 0].tolist() == [printed("7.93"), printed("14.58")]
+    assert run.findings[0].fix == "terms.interactions=TV:Radio"
+
+
+def test_published_errors_and_vifs(reference):
+    cars = fitted(reference, "mtcars.csv", "mpg", "data.features=wt,hp").inference
+    assert list(cars.standard_errors.values()) == list(
+        map(printed, ["1.59879", "0.63273", "0.00903"])
+    )
+    credit = fitted(reference, "Credit.csv", "Balance", "data.features=Age,Rating,Limit")
+    vif = {"Age": printed("1.01"), "Rating": printed("160.67"), "Limit": printed("160.59")}
+    assert credit.inference.vif == {"(intercept)": None} | vif and "collinearity" in codes(credit)
+
+
+def test_published_flags(reference):
+    auto = fitted(reference, "Auto.csv", "mpg", "data.features=horsepower")
+    assert (auto.findings[0].code, auto.findings[0].fix) == ("nonlinearity", "terms.degree=2")
+    ames = fitted(reference, "ames_train.csv", "SalePrice")
+    assert ames.inference.leave_one_out["rows_of_leverage_1"] == 26
+
+
+def test_anscombes_four_sets_get_four_verdicts(reference):
+    sets = pl.read_csv(reference / "tables/anscombe.csv").partition_by("dataset", include_key=False)
+    runs = [linreg_torch.fit(each, "y", out=False) for each in sets]
+    assert list(map(codes, runs)) == [[], ["nonlinearity"], *[["influential_points"]] * 2]
+    (bend,), (outlier,), (lone,) = (run.findings for run in runs[1:])
+    assert (bend.fix, outlier.fix, lone.fix) == ("terms.degree=2", "data.drop_lines=3", None)
+    assert lone.lines == [8] and "leverage of 1," in lone.message
+    assert len({run.account().verdict for run in runs}) == 4
+
+
+def test_worked_flags():
+    marks = worked("marks")
+    assert marks.inference.vif["hours"] == printed("162.95") and codes(marks) == ["collinearity"]
+    for loss in ("mse", "mae"):
+        finding = worked("outlier", "train.solver=exact", f"model.loss={loss}").findings[0]
+        assert (finding.code, finding.fix) == ("influential_points", "data.drop_lines=6")
+    assert "no residual degrees of freedom" in worked("houses").result["no_inference"]

@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, product
@@ -13,6 +13,7 @@ from itertools import accumulate, product
 import numpy as np
 
 from linreg_torch.data.encoding import Encoder
+from linreg_torch.data.features import NumberFeature
 
 CONSTANT = -1  # the intercept's place, after the terms
 
@@ -72,6 +73,17 @@ class Basis:
         converted = values.copy()
         np.add.at(converted.T, target, (values[..., source] * rounded).T)
         return converted.astype(float)
+
+    def columns(self, centred: np.ndarray) -> np.ndarray:
+        """(n, d): columns of the plain terms from those of the centred ones, less a constant."""
+        features = [
+            replace(f, centre=-f.centre) if isinstance(f, NumberFeature) else f
+            for f in self.encoder.features
+        ]
+        source, target, _, factor = Basis(replace(self.encoder, features=features))._shares
+        plain, varies = centred.copy(), target != CONSTANT
+        np.add.at(plain.T, source[varies], (centred[:, target[varies]] * factor[varies]).T)
+        return plain
 
     @cached_property
     def _shares(self) -> tuple[np.ndarray, ...]:

@@ -9,7 +9,7 @@ import polars as pl
 from linreg_torch.data.encoding import Column, Columns, is_missing
 from linreg_torch.data.features import MOST_TERMS
 from linreg_torch.data.options import DataOptions
-from linreg_torch.errors import InputError, listing
+from linreg_torch.errors import InputError, list_override, listing
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.days import read_days
 from linreg_torch.reading.kinds import (
@@ -20,7 +20,7 @@ from linreg_torch.reading.kinds import (
     spellings_of_missing_numbers,
 )
 from linreg_torch.reading.labels import Labels, read_labels
-from linreg_torch.reading.options import Form, list_override
+from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
 from linreg_torch.reading.values import read_numbers
 
@@ -121,7 +121,7 @@ def _refuse_too_many_levels(table: Table, name: str) -> None:
     if len(texts) > MOST_LEVELS and (count := texts.str.to_lowercase().n_unique()) > MOST_LEVELS:
         raise InputError(
             f"{name!r} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge its rare "
-            f"levels, or use {list_override('drop', (), name)}"
+            f"levels, or use {list_override('data.drop', (), name)}"
         )
 
 
@@ -171,7 +171,7 @@ def _notes_on_kept(table: Table, choice: Choice, wanted: set[str]) -> list[str]:
         elif not choice.forms[name].is_date and _may_be_serial_dates(column):
             notes.append(f"Read {name!r} as numbers. If it is dates, its day 0 is 1899-12-30.")
         elif name not in wanted and len(choice.features) > 1 and _counts_rows(column):
-            drop = list_override("drop", (), name)
+            drop = list_override("data.drop", (), name)
             notes.append(f"Kept {name!r}, which rises by 1 a row. If it only counts, use {drop}")
     if categories:
         notes.append(f"Treated as categories: {listing(categories)}.")

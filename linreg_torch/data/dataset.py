@@ -72,6 +72,10 @@ class Dataset:
             digest.update(b"" if values is None else np.ascontiguousarray(values).data)
         return digest.hexdigest()
 
+    def has_logarithm(self, column: str) -> bool:
+        values = np.asarray(self.selection.features.get(column, self.selection.y))
+        return not (self.selection.forms[column].is_date or (values <= 0).any())
+
     def uncentred(self) -> "Dataset":
         """The same rows with plain powers and products, which are what a penalty acts on."""
         other, features = copy.copy(self), self.encoder.features
@@ -101,6 +105,12 @@ class Dataset:
             if len(y := chosen.y[rows]):
                 weight = None if chosen.weight is None else chosen.weight[rows] / self.weight_unit
                 yield take(chosen.features, rows), y, weight
+
+    def members(self, part: str) -> np.ndarray:
+        """The numbers of a part's rows in the selection, without those of weight 0."""
+        every, weight = np.arange(len(self.selection.y)), self.selection.weight
+        rows = every[self.split.members(part, slice(0, len(every)))]
+        return rows if weight is None else rows[weight[rows] > 0]
 
     def _spans(self, part: Places) -> list[range]:
         return [self.split.places(part)] if isinstance(part, str) else part

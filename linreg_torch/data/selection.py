@@ -26,6 +26,7 @@ class Selection:
     features: Columns
     y: np.ndarray
     weight: np.ndarray | None
+    weight_name: str
     forms: dict[str, Form]  # of the target, and of the numbers and dates among the features
     text_missing: list[str]  # words such as NA that mean "missing" in this table's categories
     notes: list[str]
@@ -40,11 +41,11 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
     y, target_form = _target(table, target)
     refuse_labelled_totals(table, target, y)
     outcomes: Columns = {target: y}
-    weight, roles = None, {target: "target"}
+    weight, weight_name, roles = None, "", {target: "target"}
     if options.weight is not None:
-        name = table.require(options.weight, "data.weight")
-        weight = outcomes[name] = _row_weights(table, name)
-        roles.setdefault(name, "weight")
+        weight_name = table.require(options.weight, "data.weight")
+        weight = outcomes[weight_name] = row_weights(table, weight_name)
+        roles.setdefault(weight_name, "weight")
     choice = choose_features(table, list(outcomes), options, intercept)
     features, forms = choice.features, choice.forms | {target: target_form}
     refuse_bare_total(table, target, outcomes | features)
@@ -64,6 +65,7 @@ def select(table: Table, target: str, options: DataOptions, intercept: bool) -> 
         take(features, kept),
         y[kept],
         None if weight is None else weight[kept],
+        weight_name,
         forms,
         choice.text_missing,
         list(dict.fromkeys(table.notes)),
@@ -84,7 +86,7 @@ def _target(table: Table, target: str) -> tuple[np.ndarray, Form]:
     return read_numbers(table, target)
 
 
-def _row_weights(table: Table, name: str) -> np.ndarray:
+def row_weights(table: Table, name: str) -> np.ndarray:
     weights = read_numbers(table, name).array
     if (negative := weights < 0).any():
         row = int(negative.argmax())

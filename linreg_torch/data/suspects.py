@@ -6,11 +6,10 @@ import numpy as np
 
 from linreg_torch.data.encoding import Columns
 from linreg_torch.data.options import DataOptions
-from linreg_torch.errors import InputError
+from linreg_torch.errors import InputError, list_override
 from linreg_torch.reading.cells import stripped
 from linreg_torch.reading.dates import shown
 from linreg_torch.reading.missing import as_codes
-from linreg_torch.reading.options import list_override
 from linreg_torch.reading.table import Table
 
 TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|average|avg|mean)\b|\btotal:?$"
@@ -105,8 +104,8 @@ def refuse_missing_codes(
             raise InputError(
                 f"{table.place(row, name)}: {spelled} occurs {count:,} times, far from the other "
                 f"values ({show(rest.min())} to {show(rest.max())}). If it means missing, use "
-                f"{list_override('na_values', options.na_values, spelled)} and if it is real, use "
-                f"{list_override('keep_values', options.keep_values, spelled)}"
+                f"{list_override('data.na_values', options.na_values, spelled)} and if it is real, "
+                f"use {list_override('data.keep_values', options.keep_values, spelled)}"
             )
 
 

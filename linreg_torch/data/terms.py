@@ -9,9 +9,8 @@ from linreg_torch.data.encoding import Encoder, require_positive
 from linreg_torch.data.features import MOST_TERMS, Feature, NumberFeature
 from linreg_torch.data.options import TermOptions
 from linreg_torch.data.selection import Selection
-from linreg_torch.errors import InputError
+from linreg_torch.errors import InputError, list_override
 from linreg_torch.reading.labels import Labels
-from linreg_torch.reading.options import list_override
 from linreg_torch.reading.table import Table
 
 MOST_DIGITS = 150  # a term's square has to fit in float64
@@ -102,7 +101,7 @@ def _refuse_too_many(features: list[Feature], products: int) -> None:
         widest = max(features, key=lambda feature: len(feature.factors))
         cause = (
             f"{widest.name!r} gives {len(widest.factors):,} of them. Choose fewer in "
-            f"data.features, or use {list_override('drop', (), widest.name)}"
+            f"data.features, or use {list_override('data.drop', (), widest.name)}"
         )
     elif products > powers:
         cause = f"Interactions give {products:,}. Name the pairs, as in terms.interactions=a:b,c:d"

@@ -6,6 +6,7 @@ all the values of a step, which is several times faster than one `add_scalar` fo
 
 import math
 import os
+import struct
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -71,7 +72,7 @@ class Board:
         drawable = [
             Summary.Value(tag=tag, simple_value=value)
             for tag, value in values.items()
-            if value is not None and abs(value) <= np.finfo(np.float32).max
+            if value is not None and abs(value) <= float(np.finfo(np.float32).max)
         ]
         self._write(copy, step=step, summary=Summary(value=drawable))
 
@@ -87,6 +88,11 @@ class Board:
     def histogram(self, copy: str, step: int, tag: str, values: np.ndarray) -> None:
         if values.size and math.isfinite(values.sum()):
             self._write(copy, step=step, summary=histogram_pb(tag, values))
+
+    def image(self, tag: str, png: bytes) -> None:
+        width, height = struct.unpack_from(">II", png, 16)
+        image = Summary.Image(height=height, width=width, colorspace=4, encoded_image_string=png)
+        self._write(self.kept, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
     def text(self, tag: str, text: str) -> None:
         # Indented, Markdown shows it as a code block and interprets none of it.

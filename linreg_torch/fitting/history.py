@@ -31,6 +31,7 @@ class History(Curves):
 
     lr: list[float] = field(default_factory=list)  # at the epoch's first step
     gradient_difference: list[float] = field(default_factory=list)
+    replay: list[list[float]] = field(default_factory=list)  # step, slope, intercept and loss
     diverged: bool = False
     copies: dict[str, Curves] = field(default_factory=dict)
 

@@ -73,7 +73,15 @@ class Monitor:
                 line = self.plan.coordinates.line(trace.parameters[-1])
                 effects = line.coefficients * problem.optimum.x_spread
                 self.board.histogram(copy, before + len(rates), "weights/per_deviation", effects)
+        if len(problem.names) == 1:
+            self._add_to_replay(history, [before + step for step in steps], traces[self.board.kept])
         self.board.end_epoch(before + len(rates), history)
+
+    def _add_to_replay(self, history: History, steps: list[int], trace: Trace) -> None:
+        start = [] if history.replay else [(0, self.plan.start())]
+        for step, parameters in [*start, *zip(steps, trace.parameters, strict=False)]:
+            line = np.append(*self.plan.coordinates.line(parameters)).tolist()
+            history.replay.append([step, *line, self.measure(parameters)[0]])
 
     def _values(self, parameters: np.ndarray) -> dict[str, float | None]:
         line = self.plan.coordinates.line(parameters)

@@ -46,7 +46,8 @@ class Keeper:
         if not (self.checkpoints and (saved := self.checkpoints.saved)):
             return False
         parts = self.parts()
-        if {*self._arrays(parts)} - {*saved} or any(k.split("/")[0] not in parts for k in saved):
+        needed = {name for name, array in self._arrays(parts).items() if array.size}
+        if needed - {*saved} or any(k.split("/")[0] not in parts for k in saved):
             raise InputError(
                 "The checkpoint was made by another kind of loop, as on another device. Go on "
                 f"where it began. {START_AGAIN}"

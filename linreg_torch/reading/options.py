@@ -1,6 +1,5 @@
 """What a reader is told: the user's settings, and how the training file was written."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from linreg_torch.errors import shell_word
+from linreg_torch.errors import list_override
 from linreg_torch.reading.names import name_key
 from linreg_torch.settings import AnyCase, Auto, Counts, Flag, Settings, Text, Texts, setting
 
@@ -91,11 +90,4 @@ class Request:
         return ~np.isin(lines, self.options.drop_lines)
 
     def dropping(self, *lines: int) -> str:
-        return list_override("drop_lines", self.options.drop_lines, *lines)
-
-
-def list_override(key: str, present: Sequence[object], *more: object) -> str:
-    """The override that adds `more` to a list under `data:`, ready to paste."""
-    items = [str(item) for item in (*present, *more)]
-    is_plain = not any(re.search(r"""[,\[\]'"]|^null$""", item) for item in items)
-    return shell_word(f"data.{key}={','.join(items) if is_plain else json.dumps(items)}")
+        return list_override("data.drop_lines", self.options.drop_lines, *lines)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError, counted, list_override
 from linreg_torch.reading.kinds import MANY_LEVELS, is_name_like, is_plain
 from linreg_torch.reading.marks import EVIDENCE_CELLS, decimal_mark, possible_marks
 from linreg_torch.reading.missing import as_codes, spells_missing
@@ -18,7 +18,7 @@ from linreg_torch.reading.numbers import (
     to_numbers,
     without_units,
 )
-from linreg_torch.reading.options import Form, list_override
+from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
 
 DECIMAL_COMMAS = "Read commas in numbers as decimal marks."
@@ -69,12 +69,14 @@ def stray(table: Table, name: str, row: int, kind: str, spellings: int = 1) -> I
     elif spellings > MANY_STRAYS and not request.precedent:
         advice = (
             f"Nor are {counted(spellings - 1, 'other spelling')} there. Fix them, list the column "
-            f"in data.categorical, or leave it out with {list_override('drop', (), name)}"
+            f"in data.categorical, or leave it out with {list_override('data.drop', (), name)}"
         )
     elif re.search(r"\d", cell) and _has_few_levels(table, name):
-        advice = f"Fix the cell, or for a category, use {list_override('categorical', (), name)}"
+        advice = (
+            f"Fix the cell, or for a category, use {list_override('data.categorical', (), name)}"
+        )
     else:
-        missing = list_override("na_values", request.options.na_values, cell)
+        missing = list_override("data.na_values", request.options.na_values, cell)
         advice = f"Fix the cell, or if it means missing, use {missing}"
         if not request.precedent:
             advice += " (if the column is a category, list it in data.categorical)"

@@ -113,8 +113,9 @@ def _identity_on_file(folder: Path) -> dict[str, Any]:
 
 
 def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the places of files, which may move as long as they hold the same."""
-    settings = {".".join(key): value for key, value in leaves(config) if key != ("data", "path")}
+    """Without the places of files, which may move as long as they hold the same, or `report`."""
+    free = [("data", "path"), ("report",)]
+    settings = {".".join(key): value for key, value in leaves(config) if key not in free}
     if function := settings.get("train.gradient_fn"):
         settings["train.gradient_fn"] = str(function).rpartition(":")[2]
     return settings

@@ -13,7 +13,7 @@ from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOp
 from linreg_torch.errors import InputError
 from linreg_torch.reading.files import STANDARD_INPUT, user_path
 from linreg_torch.runs.yaml_text import DEEPEST_KEY, MOST_DEPTH, Key, read_yaml, yaml_value
-from linreg_torch.settings import AnyCase, Settings, complaint
+from linreg_torch.settings import AnyCase, Flag, Settings, complaint, setting
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 
 Override = str | Mapping[str, Any]  # "train.lr=0.1", {"train.lr": 0.1} or {"train": {"lr": 0.1}}
@@ -50,6 +50,7 @@ class TrainOptions(DescentOptions, _Solver):
 
 
 class Config(MachineOptions):
+    report: Flag = setting(True, "true or false")
     data: DataOptions = Field(default_factory=DataOptions, description=_SECTION)
     split: SplitOptions = Field(default_factory=SplitOptions, description=_SECTION)
     terms: TermOptions = Field(default_factory=TermOptions, description=_SECTION)

@@ -7,49 +7,63 @@ import numpy as np
 
 from linreg_torch.data.basis import Basis
 from linreg_torch.data.rows import INTERCEPT
-from linreg_torch.errors import counted, listing, printable
+from linreg_torch.errors import counted, figure, listing, printable
+from linreg_torch.report.tables import aligned, metric_cells
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.net import Net
 
 MOST_TERMS_SHOWN = 40
-METRICS = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "quantile_loss": "quantile loss"}
 ROUNDING = 1e-13  # a term this much smaller than the largest is shown as 0
 
 
 def describe(result: Mapping[str, Any], model: SavedModel | None) -> str:
+    """The equation, the metrics, and how they came about."""
     if model is None:
         return ""
     scored = {part: scores for part, scores in result["metrics"].items() if scores}
-    rows, training = result["rows"], result["training"]
-    if not isinstance(model.predictor, Net):
-        heading, verdict = equation(model, result["true_coefficients"], bool(training["l1"])), []
-    else:
-        heading = (
-            f"{_target(model)} = a {training['activation']} net, "
-            f"{' -> '.join(map(str, model.predictor.widths))}, with {training['weights']:,} weights"
-        )
+    rows = result["rows"]
+    if isinstance(model.predictor, Net):
         lines = {f"line, {part}": part for part in scored}
         scored |= {name: result["baseline"]["metrics"][part] for name, part in lines.items()}
         rows = rows | {name: rows[part] for name, part in lines.items()}
-        verdict = [result["baseline"]["message"] + " Both are in logs." * model.log_target]
-    metrics = metrics_table(scored, rows, model.has_intercept)
-    method = "\n".join([*_objective(result, model), _training(result)])
-    return printable("\n\n".join([heading, metrics, method, *verdict]))
+    metrics = aligned(metric_cells(scored, rows, model.has_intercept))
+    top, how = "\n".join(heading(result, model)), "\n".join(method(result, model))
+    return printable("\n\n".join([top, metrics, how, *net_verdict(result, model)]))
+
+
+def heading(
+    result: Mapping[str, Any], model: SavedModel, most: int = MOST_TERMS_SHOWN
+) -> list[str]:
+    training = result["training"]
+    if not isinstance(model.predictor, Net):
+        return _equation(model, result["true_coefficients"], bool(training["l1"]), most)
+    return [
+        f"{_target(model)} = a {training['activation']} net, "
+        f"{' -> '.join(map(str, model.predictor.widths))}, with {training['weights']:,} weights"
+    ]
+
+
+def method(result: Mapping[str, Any], model: SavedModel) -> list[str]:
+    return [*_objective(result, model), *_training(result)]
+
+
+def net_verdict(result: Mapping[str, Any], model: SavedModel) -> list[str]:
+    baseline = result["baseline"]
+    return [baseline["message"] + " Both are in logs." * model.log_target] if baseline else []
 
 
 def _target(model: SavedModel) -> str:
     return f"log({model.target})" if model.log_target else model.target
 
 
-def equation(model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bool) -> str:
+def _equation(
+    model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bool, most: int
+) -> list[str]:
     basis = Basis(model.encoder)
     reach = dict(zip(model.encoder.terms, basis.reach(centred=False), strict=True))
-    given = ({INTERCEPT: model.intercept} if model.has_intercept else {}) | (
-        model.coefficients or {}
-    )
     terms = {
         term: value
-        for term, value in given.items()
+        for term, value in model.values.items()
         if value is not None and (value or not is_sparse)
     }
     sizes = {term: abs(value) * reach.get(term, 1) for term, value in terms.items()}
@@ -58,35 +72,15 @@ def equation(model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bo
     least = ROUNDING * np.abs(fitted).max()
 
     lines = []
-    for term, value in list(terms.items())[:MOST_TERMS_SHOWN]:
+    for term, value in list(terms.items())[:most]:
         value = value if sizes[term] > least else 0.0
         line = f"  {'-' if value < 0 else '+'} {figure(abs(value))}"
         line += "" if term == INTERCEPT else f" * {term}"
         lines.append(f"{line:<24}  (true: {truth[term]:g})" if truth and term in truth else line)
-    if len(terms) > MOST_TERMS_SHOWN:
-        lines.append(f"  + {len(terms) - MOST_TERMS_SHOWN:,} more terms, all in result.json")
+    if len(terms) > most:
+        lines.append(f"  + {len(terms) - most:,} more terms, all in result.json")
     first, *rest = lines or ["  + 0"]
-    return "\n".join([f"{_target(model)} =", first.replace("+", " ", 1), *rest])
-
-
-def metrics_table(
-    metrics: Mapping[str, Mapping[str, float | None]], rows: Mapping[str, int], centred: bool
-) -> str:
-    names = [name for name in METRICS if all(name in scores for scores in metrics.values())]
-    table = [["", "rows", *(METRICS[name] for name in names), "R2" if centred else "R2 (about 0)"]]
-    for part, scores in metrics.items():
-        r2 = "undefined" if scores["r2"] is None else f"{scores['r2']:.4f}"
-        errors = (figure(scores[name] or 0) for name in names)
-        table.append([part, f"{rows[part]:,}", *errors, r2])
-    return aligned(table)
-
-
-def aligned(table: list[list[str]]) -> str:
-    """The first column to the left, and the others to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
-    )
+    return [f"{_target(model)} =", first.replace("+", " ", 1), *rest]
 
 
 def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
@@ -119,11 +113,11 @@ def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
     return lines
 
 
-def _training(result: Mapping[str, Any]) -> str:
+def _training(result: Mapping[str, Any]) -> list[str]:
     training = result["training"]
     if training["solver"] == "exact":
         is_plain = training["loss"] == "mse" and not (training["l1"] or training["l2"])
-        return f"Solved exactly{' by least squares' * is_plain}."
+        return [f"Solved exactly{' by least squares' * is_plain}."]
     has_limit = training["lr_limit"] and training["loss"] == "mse"
     limit = f", stable below {training['lr_limit']:.4g} on a full batch" if has_limit else ""
     length = f"{counted(training['epochs'], 'epoch')} on {training['device']}"
@@ -145,8 +139,4 @@ def _training(result: Mapping[str, Any]) -> str:
         lines.append(f"The hand-written gradient was {own['name']}, which passed check_gradient.")
     if (difference := training["max_gradient_difference"]) is not None:
         lines.append(f"Hand-written and autograd gradients differed by at most {difference:.2g}.")
-    return "\n".join(lines)
-
-
-def figure(value: float) -> str:
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
+    return lines

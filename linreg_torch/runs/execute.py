@@ -15,6 +15,7 @@ from linreg_torch.fitting.solver import choose_solver
 from linreg_torch.fitting.tuning import settle
 from linreg_torch.reading.options import ReadOptions
 from linreg_torch.runs import folder as files
+from linreg_torch.runs.assessment import assess
 from linreg_torch.runs.checkpoint import Checkpoint, newest_unfinished
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.destination import Claim, Destination
@@ -82,7 +83,6 @@ class Job:
         solver = choose_solver(config.train.solver, objective, config.model, config.train, config)
         # A penalty settles every coefficient, and a net has none to leave undetermined.
         relations = None if objective.cost.is_penalised else Relations(objective.problem)
-        redundancy = relations.finding() if relations and not config.model.hidden else None
 
         name = [Path(dataset.name).stem, dataset.target, solver.name]
         with (
@@ -94,22 +94,29 @@ class Job:
                 tell(_resumption(claim, checkpoint))
             with progress_bar(config.train.epochs, progress and solver.name != "exact") as on_epoch:
                 outcome = solver.run(board, on_epoch, checkpoint)
+            trust = assess(config, dataset, objective, outcome, relations, search)
+            saved = outcome.model and replace(
+                self._saved(outcome.model, relations),
+                inference=trust.inference,
+                no_inference=trust.no_inference,
+                findings=trust.findings,
+            )
             run = Run(
                 config=config,
                 folder=claim.folder,
                 dataset=dataset,
                 objective=objective,
-                saved=outcome.model and self._saved(outcome.model, relations),
+                saved=saved,
                 history=outcome.history,
                 training=solver.facts(outcome) | objective.cost.facts(),
                 cross_validation=search,
-                findings=outcome.findings + ([redundancy] if redundancy else []),
+                findings=trust.findings,
                 verdict=outcome.verdict,
                 baseline=self._saved(objective.solution, relations) if outcome.verdict else None,
             )
             run = scored(run, self.parts)
             if claim.work and board:
-                write_results(claim.work, board, run, self.hparams)
+                write_results(claim.work, board, run, self.hparams, trust.survey)
         return run
 
     def _saved(self, model: Line | Net, relations: Relations | None) -> SavedModel:

@@ -9,11 +9,12 @@ from linreg_torch.fitting.logs import BASELINE, log_files
 
 RUNS = Path("runs")
 CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
+REPORT = "report.html"
 CHECKPOINT, SWEEP, LOCK = "checkpoint.safetensors", "sweep.json", ".linreg.lock"
 STAGING, ARRIVING = "unfinished-replacement", ".finished-replacement"
 LOG_FOLDERS = ("manual", "autograd", "exact", BASELINE)
 CONFIG_HEADING = "# The settings of a linreg run. `linreg train` on this file repeats it.\n"
-_PARTIAL = re.compile(rf"\.({CONFIG}|{RESULT}|{MODEL}|{CHECKPOINT}|{SWEEP})\.\d+\.partial")
+_PARTIAL = re.compile(rf"\.({CONFIG}|{RESULT}|{MODEL}|{REPORT}|{CHECKPOINT}|{SWEEP})\.\d+\.partial")
 
 
 def holds(folder: Path) -> str | None:

@@ -12,9 +12,18 @@ from linreg_torch.reading.numbers import looks_numeric
 from linreg_torch.reading.options import ReadOptions
 from linreg_torch.reading.table import Table
 from linreg_torch.reading.values import read_numbers
+from linreg_torch.report.tables import aligned, metric_cells
 from linreg_torch.runs.config import load_config
-from linreg_torch.runs.display import metrics_table
 from linreg_torch.runs.saved import SavedModel
+
+SPOILS_INTERVALS = {
+    "binary_target",
+    "nonlinearity",
+    "influential_points",
+    "autocorrelation",
+    "heteroscedasticity",
+    "non_normal",
+}
 
 
 def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
@@ -38,16 +47,21 @@ def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
     return model.table(row, reading, "the command line")
 
 
-def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tuple[bytes, list[str]]:
+def prediction_csv(
+    model: SavedModel, table: Table, keep: Sequence[str], interval: str | None, level: float
+) -> tuple[bytes, list[str]]:
     """One row for each row of `table`, in order, and remarks for standard error."""
-    prediction, notes = model.predict_with_notes(table)
+    prediction, bounds, notes = model.predict_fully(table, interval, level)
     ours, remarks = {"prediction": pl.Series(prediction)}, list(dict.fromkeys(table.notes))
+    if interval is not None:
+        ours |= {"lower": pl.Series(bounds[0]), "upper": pl.Series(bounds[1])}
+        remarks += _doubts(model, table, interval)
     if (y := _targets(model, table, remarks)) is not None:
         ours["residual"] = pl.Series(y - prediction, nan_to_null=True)
         known = ~np.isnan(y)
         if scores := score([(prediction[known], y[known], None)], model.has_intercept):
             rows = {"scored": int(known.sum())}
-            remarks.append(metrics_table({"scored": scores}, rows, model.has_intercept))
+            remarks.append(aligned(metric_cells({"scored": scores}, rows, model.has_intercept)))
     ours["note"] = pl.Series(notes, dtype=pl.String).replace("", None)
     if flagged := len(notes) - ours["note"].null_count():
         remarks.append(f"Flagged {counted(flagged, 'row')} in the note column.")
@@ -59,6 +73,17 @@ def prediction_csv(model: SavedModel, table: Table, keep: Sequence[str]) -> tupl
             heading = f"input_{heading}"
         kept[heading] = _inert(table.cells(name).text)
     return pl.DataFrame(kept | ours).write_csv().encode(), remarks
+
+
+def _doubts(model: SavedModel, table: Table, interval: str) -> list[str]:
+    assert model.inference
+    remarks = list(model.inference.notes)
+    if codes := [f.code for f in model.findings or [] if f.code in SPOILS_INTERVALS]:
+        remarks.append(f"The intervals may mislead. Training found: {', '.join(codes)}.")
+    weighting = model.inference.weighting
+    if weighting and interval == "prediction" and not table.find(weighting[0]):
+        remarks.append(f"With no {weighting[0]!r}, the intervals are for rows of average weight.")
+    return remarks
 
 
 def _targets(model: SavedModel, table: Table, remarks: list[str]) -> np.ndarray | None:

@@ -5,8 +5,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from linreg_torch.errors import counted, printable
-from linreg_torch.runs.display import METRICS, aligned, figure, metrics_table
+from linreg_torch.errors import counted, figure, printable
+from linreg_torch.report.tables import METRICS, aligned, metric_cells
 from linreg_torch.runs.grid import Point
 from linreg_torch.runs.run import Run, strict_json
 
@@ -112,7 +112,7 @@ class Sweep:
         remarks = [*([run.verdict] if run.verdict else []), *run.findings]
         return [
             lead,
-            metrics_table(run.metrics, counts, run.model.has_intercept),
+            aligned(metric_cells(run.metrics, counts, run.model.has_intercept)),
             *map(str, remarks),
         ]
 

@@ -11,7 +11,9 @@ from linreg_torch.runs import folder as files
 from linreg_torch.runs.checkpoint import Checkpoint
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.destination import Claim
+from linreg_torch.runs.model_file import to_bytes
 from linreg_torch.runs.run import Run
+from linreg_torch.stats.survey import Survey
 
 CHARTED_CHOICES = ("solver", "optimizer", "lr", "schedule", "scaling", "batch_size", "epochs")
 CHARTED_COSTS = ("loss", "l1", "l2")
@@ -40,7 +42,9 @@ def recording(
         yield checkpoint.board, checkpoint
 
 
-def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, Any]) -> None:
+def write_results(
+    folder: Path, board: Board, run: Run, hparams: Mapping[str, Any], survey: Survey | None
+) -> None:
     keys = CHARTED_CHOICES + CHARTED_COSTS
     settings = {key: run.training[key] for key in keys if run.training.get(key) is not None}
     settings |= {"data": run.dataset.name, "target": run.dataset.target}
@@ -53,9 +57,10 @@ def write_results(folder: Path, board: Board, run: Run, hparams: Mapping[str, An
         for step, (l1, l2, loss) in enumerate(zip(search.l1, search.l2, search.loss, strict=True)):
             tried = {"loss": loss, "l1": l1 or None, "l2": l2 or None}
             board.scalars(board.kept, step, {f"cross_validation/{k}": v for k, v in tried.items()})
-    board.flush()
     if run.saved:
-        files.write_atomically(folder / files.MODEL, run.saved.to_bytes())
+        files.write_atomically(folder / files.MODEL, to_bytes(run.saved))
+    _write_report(folder, run, survey, board)
+    board.flush()
     files.write_atomically(folder / files.RESULT, run.to_json().encode())
 
 
@@ -64,7 +69,22 @@ def add_test_scores(folder: Path, run: Run) -> None:
     scores = {tag: value for tag, value in _final_scores(run).items() if "/test_" in tag}
     with Board(folder, [next(iter(run.history.copies), "exact")]) as board:
         board.scalars(board.kept, 0, scores)
+    _write_report(folder, run)
     files.write_atomically(folder / files.RESULT, run.to_json().encode())
+
+
+def _write_report(
+    folder: Path, run: Run, survey: Survey | None = None, board: Board | None = None
+) -> None:
+    if not run.config.report:
+        return
+    from linreg_torch.runs.reporting import Exhibits  # matplotlib takes a while to load
+
+    exhibits = Exhibits(run, survey)
+    files.write_atomically(folder / files.REPORT, exhibits.html().encode())
+    if board:
+        for name, png in exhibits.pictures().items():
+            board.image(f"plots/{name}", png)
 
 
 def _final_scores(run: Run) -> dict[str, float | None]:

@@ -72,7 +72,7 @@ def _clear(old: Path) -> None:
                 discard(member)
         return
     events = log_files(old, files.LOG_FOLDERS).values()
-    for file in (old / RESULT, old / files.MODEL, old / CHECKPOINT, *events):
+    for file in (old / RESULT, old / files.MODEL, old / files.REPORT, old / CHECKPOINT, *events):
         file.unlink(missing_ok=True)
     files.remove_partials(old)
     for folder in (old / name for name in files.LOG_FOLDERS):

@@ -5,22 +5,30 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.errors import InputError
+from linreg_torch.errors import InputError, printable
 from linreg_torch.fitting.history import History
 from linreg_torch.fitting.tuning import Search
+from linreg_torch.report.account import Account, Summary
 from linreg_torch.runs.config import Config
-from linreg_torch.runs.display import describe
+from linreg_torch.runs.display import MOST_TERMS_SHOWN, describe
 from linreg_torch.runs.paths import PenaltyPath, penalty_path
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import Verdict
 from linreg_torch.stats.findings import Finding
+from linreg_torch.stats.inference import LEVEL, Inference
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from linreg_torch.runs.reporting import Exhibits
 
 RESULT_FORMAT = 1
 Scores = dict[str, dict[str, float | None]]  # by part, and then by metric
@@ -69,6 +77,10 @@ class Run:
     def intercept(self) -> float | None:
         return self.model.intercept
 
+    @property
+    def inference(self) -> Inference | None:
+        return self.saved.inference if self.saved else None
+
     @cached_property
     def residuals(self) -> np.ndarray:
         """Target minus prediction, for the training rows in the table's order."""
@@ -87,6 +99,9 @@ class Run:
     def predict(self, table: Any) -> np.ndarray:
         return self.model.predict(table)
 
+    def interval(self, table: Any, kind: str = "prediction", level: float = LEVEL) -> np.ndarray:
+        return self.model.interval(table, kind, level)
+
     @property
     def result(self) -> dict[str, Any]:
         """The content of result.json."""
@@ -104,6 +119,8 @@ class Run:
             "baseline": self._baseline_result(),
             "training": self.training,
             "cross_validation": self.cross_validation and self.cross_validation.facts(),
+            "inference": self.inference and self.inference.facts(),
+            "no_inference": self.account().no_inference,
             "findings": [asdict(finding) for finding in self.findings],
             "notes": self.notes,
         }
@@ -111,11 +128,38 @@ class Run:
     def to_json(self) -> str:
         return strict_json(self.result)
 
-    def summary(self) -> str:
-        """The equation, the metrics and how training went, as the command prints them."""
-        return "\n\n".join([describe(self.result, self.saved), *map(str, self.findings)]).strip()
+    def account(self, level: float = LEVEL, robust: bool = False) -> Account:
+        if self.saved:
+            return self.saved.account(level, robust)
+        return Account(None, None, "training diverged", self.findings)
 
-    __repr__ = summary
+    def summary(self, level: float = LEVEL, robust: bool = False) -> Summary:
+        """All that the command prints. With `robust`, tests and intervals use HC3's errors."""
+        return Summary.of(self.account(level, robust), describe(self.result, self.saved))
+
+    def __repr__(self) -> str:
+        return "\n\n".join(filter(None, [self.text(), *map(printable, map(str, self.findings))]))
+
+    def text(self) -> str:
+        """The results, with a long model cut short."""
+        parts = [describe(self.result, self.saved), self.account().text(MOST_TERMS_SHOWN)]
+        return printable("\n\n".join(parts)) if self.saved else ""
+
+    def plots(self) -> "dict[str, Figure]":
+        """Every plot that this run has, by name."""
+        return {name: self.plot(name) for name in self._exhibits.makers}
+
+    def plot(self, name: str, axes: "Axes | None" = None) -> "Figure":
+        """One plot, in a figure of its own or on the given `axes`."""
+        from linreg_torch.report.drawing import draw
+
+        return draw(self._exhibits.chart(name), axes)
+
+    @cached_property
+    def _exhibits(self) -> "Exhibits":
+        from linreg_torch.runs.reporting import Exhibits
+
+        return Exhibits(self)
 
     def _by_part(self, scores: Scores) -> dict[str, Any]:
         return {part: scores.get(part) for part in self.dataset.split.sizes}

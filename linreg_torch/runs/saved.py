@@ -1,27 +1,27 @@
-"""A trained model that takes raw rows, and its file. The file holds no pickle and runs no code."""
+"""A trained model that takes raw rows."""
 
-import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from linreg_torch.data.encoding import Columns, Encoder, take
 from linreg_torch.data.features import Flag
-from linreg_torch.data.rows import block_slices
+from linreg_torch.data.rows import INTERCEPT, block_slices
+from linreg_torch.data.selection import row_weights
 from linreg_torch.errors import InputError, printable
-from linreg_torch.reading.files import user_path
 from linreg_torch.reading.options import Precedent, ReadOptions, Request
 from linreg_torch.reading.reader import read_table
 from linreg_torch.reading.table import Table
-from linreg_torch.runs.folder import MODEL, RESULT, holds, unfinished
-from linreg_torch.runs.sealed import sealed, unsealed
+from linreg_torch.report.account import Account, Summary
 from linreg_torch.solvers.line import Line
-from linreg_torch.solvers.net import BENDS, Net
+from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
+from linreg_torch.stats.findings import Finding
+from linreg_torch.stats.inference import LEVEL, Inference
+from linreg_torch.stats.words import Words
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from linreg_torch.model import LinearRegression
     from linreg_torch.network import MLP
 
-FORMAT, FIRST_SEALED_FORMAT = 4, 4
 DEPENDENCY_SLACK = 1e-6  # of the size of the terms in a relation
 
 
@@ -59,6 +58,12 @@ class Dependencies(NamedTuple):
         return (np.abs(x[:, ~self.independent] - expected) > self.tolerances).any(axis=1)
 
 
+class Predictions(NamedTuple):
+    values: np.ndarray
+    bounds: np.ndarray  # (2, n), or (2, 0) if none were asked for
+    notes: list[str]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class SavedModel:
     target: str
@@ -70,6 +75,9 @@ class SavedModel:
     dependencies: Dependencies
     reading: ReadOptions  # the spellings that were declared for the training file
     precedent: Precedent
+    inference: Inference | None = None
+    no_inference: str | None = "this model was saved without them. Train it again"
+    findings: list[Finding] | None = None  # of its run, and unknown before format 5
 
     @property
     def intercept(self) -> float | None:
@@ -82,6 +90,22 @@ class SavedModel:
             return None
         values, known = self.stated.tolist(), self.dependencies.independent
         return {term: values[i] if known[i] else None for i, term in enumerate(self.encoder.terms)}
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        """The intercept, if there is one, and then the coefficients."""
+        first = {INTERCEPT: self.intercept} if self.has_intercept else {}
+        return first | (self.coefficients or {})
+
+    def account(self, level: float = LEVEL, robust: bool = False) -> Account:
+        words = None
+        if isinstance(self.predictor, Line):
+            words = Words(self.target, self.log_target, self.encoder, self.predictor, self.values)
+        return Account(words, self.inference, self.no_inference, self.findings, level, robust)
+
+    def summary(self, level: float = LEVEL, robust: bool = False) -> Summary:
+        """The coefficients with their errors and in words, and what the checks found."""
+        return Summary.of(self.account(level, robust), repr(self) * (self.stated is None))
 
     @cached_property
     def module(self) -> "LinearRegression | MLP":
@@ -111,115 +135,67 @@ class SavedModel:
 
     def predict_terms(self, x: np.ndarray) -> np.ndarray:
         """From encoded rows to the target's own units."""
-        prediction = self.predictor.predict(x)[:, 0]
-        with np.errstate(over="ignore"):  # far outside the training range, which is flagged
-            return np.exp(prediction) if self.log_target else prediction
+        return self._unlogged(self.predictor.predict(x)[:, 0])
+
+    def interval(self, table: Any, kind: str = "prediction", level: float = LEVEL) -> np.ndarray:
+        """(2, n): lower and upper bounds on each row's target, or with `confidence` on its mean."""
+        return self.predict_fully(table, kind, level).bounds
+
+    def bounds(
+        self, x: np.ndarray, kind: str, level: float = LEVEL, weight: np.ndarray | float = 1.0
+    ) -> np.ndarray:
+        if self.inference is None:
+            raise InputError(f"This model has no intervals: {self.no_inference}.")
+        return self._unlogged(self.inference.interval(x, kind, level, weight))
 
     def notes(self, table: Any) -> list[str]:
         """For each row, why its prediction deserves less trust. Empty if there is no reason."""
-        return self.predict_with_notes(table)[1]
+        return self.predict_fully(table).notes
 
-    def predict_with_notes(self, table: Any) -> tuple[np.ndarray, list[str]]:
-        """`predict` and `notes` from one pass over the rows."""
-        parts, notes = [np.empty(0)], list[str]()
-        for columns, x in self._blocks(self.table(table)):
+    def predict_fully(
+        self, table: Any, interval: str | None = None, level: float = LEVEL
+    ) -> Predictions:
+        """`predict`, `interval` and `notes` from one pass over the rows."""
+        table, parts, bounds, notes = (
+            self.table(table),
+            [np.empty(0)],
+            [np.empty((2, 0))],
+            list[str](),
+        )
+        weights = self._weights(table) if interval == "prediction" else np.ones(len(table))
+        for columns, x in self._blocks(table):
             parts.append(self.predict_terms(x))
+            if interval is not None:
+                bounds.append(self.bounds(x, interval, level, weights[len(notes) :][: len(x)]))
             texts = np.full(len(x), "", dtype=object)
             for flag in self.flags(columns, x):
                 if flag.rows.any():
                     texts[flag.rows] += printable(flag.text) + "; "
             notes += [text[:-2] for text in texts]
-        return np.concatenate(parts), notes
+        return Predictions(np.concatenate(parts), np.hstack(bounds), notes)
 
     def flags(self, columns: Columns, x: np.ndarray) -> Iterator[Flag]:
         yield from self.encoder.flags(columns)
         text = "breaks a dependency between columns that held in training"
         yield Flag("dependency", text, self.dependencies.broken_by(x))
 
-    def to_bytes(self) -> bytes:
-        net = self.predictor if isinstance(self.predictor, Net) else Net([self.predictor], "")
-        layer = {"kind": "linear", "bias": self.has_intercept}
-        description = {
-            "format": FORMAT,
-            "target": self.target,
-            "log_target": self.log_target,
-            "layers": [layer | {"activation": net.activation} for _ in net.layers[1:]] + [layer],
-            "encoder": TypeAdapter(Encoder).dump_python(self.encoder, exclude_defaults=True),
-            "reading": self.reading.model_dump(exclude_defaults=True),
-            "precedent": asdict(self.precedent),
-        }
-        arrays = {f"dependencies.{name}": a for name, a in self.dependencies._asdict().items()}
-        arrays |= {} if self.stated is None else {"coefficients": self.stated}
-        for depth, (weight, bias) in enumerate(net.layers):
-            arrays |= {f"layers.{depth}.weight": weight, f"layers.{depth}.bias": bias}
-        return sealed(description, arrays)
-
     def __repr__(self) -> str:
         features = [feature.name for feature in self.encoder.features]
         return f"SavedModel(target={self.target!r}, features={features})"
+
+    def _unlogged(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):  # far outside the training range, which is flagged
+            return np.exp(values) if self.log_target else values
+
+    def _weights(self, table: Table) -> np.ndarray:
+        """Of new rows, where 1 is the training mean. A row that gives none has that."""
+        column, mean = (self.inference and self.inference.weighting) or ("", 1.0)
+        if name := column and table.find(column):
+            return np.nan_to_num(row_weights(table, name) / mean, nan=1.0)
+        return np.ones(len(table))
 
     def _blocks(self, table: Table) -> Iterator[tuple[Columns, np.ndarray]]:
         columns = self.encoder.read(table)
         for span in block_slices(len(table), len(self.dependencies.independent)):
             block = take(columns, span)
             yield block, np.ascontiguousarray(self.encoder.encode(block))
-
-
-def load(run: str | os.PathLike[str]) -> SavedModel:
-    """Open the model in a run folder, or a model file itself."""
-    if not isinstance(run, str | os.PathLike):
-        raise InputError(
-            f"load takes a run's folder, not {type(run).__name__}. See also run.model."
-        )
-    path = user_path(run)
-    path = path / MODEL if path.is_dir() else path
-    if not path.is_file():
-        if holds(path.parent) == "sweep" and path.name == MODEL:
-            raise InputError(f"{path.parent} is a sweep. Name one of the runs inside it.")
-        if (path.parent / RESULT).is_file() and path.name == MODEL:
-            raise InputError(f"{path.parent} holds no model: a run that diverges saves none.")
-        if unfinished(path.parent) and path.name == MODEL:
-            raise InputError(f"{path.parent} has not finished. Continue it with --resume.")
-        raise InputError(
-            f"There is no model at {run}. Name the folder that a finished run printed."
-        )
-    with unsealed(path, "model", FORMAT, FIRST_SEALED_FORMAT) as (description, arrays):
-        return _model(description, arrays)
-
-
-def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedModel:
-    encoder = TypeAdapter(Encoder).validate_python(description["encoder"])
-    predictor, stated = _predictor(description["layers"], arrays, len(encoder.terms)), None
-    if isinstance(predictor, Line):  # before format 3, every term was plain
-        stated = arrays["coefficients"] if description["format"] >= 3 else np.append(*predictor)
-        stated = stated.reshape(len(encoder.terms) + 1)
-    return SavedModel(
-        target=description["target"],
-        log_target=description["format"] >= 3 and description["log_target"],
-        encoder=encoder,
-        predictor=predictor,
-        stated=stated,
-        has_intercept=description["layers"][0]["bias"],
-        dependencies=Dependencies(*(arrays[f"dependencies.{f}"] for f in Dependencies._fields)),
-        reading=ReadOptions.model_validate(description["reading"]),
-        precedent=_precedent(description),
-    )
-
-
-def _precedent(description: dict[str, Any]) -> Precedent:
-    if description["format"] < 4:
-        return Precedent(marks=["comma"] if description["decimal_commas"] else [])
-    return TypeAdapter(Precedent).validate_python(description["precedent"])
-
-
-def _predictor(layers: list[Any], arrays: dict[str, np.ndarray], inputs: int) -> Line | Net:
-    """Each reshape fails unless the layers fit together and end in one output."""
-    lines = []
-    for depth in range(len(layers)):
-        bias = arrays[f"layers.{depth}.bias"].reshape(-1 if layers[depth + 1 :] else 1)
-        lines.append(Line(arrays[f"layers.{depth}.weight"].reshape(len(bias), inputs), bias))
-        inputs = len(bias)
-    if len(lines) == 1:
-        return lines[0]
-    (activation,) = {layer["activation"] for layer in layers[:-1]} & BENDS.keys()
-    return Net(lines, activation)

@@ -5,6 +5,7 @@
 seed: 0
 device: auto          # auto | cpu | cuda | cuda:N | mps
 dtype: float32        # of descent; float32 | float64
+report: true          # write report.html
 
 data:
   builtin: diabetes   # for your own table, replace this line with the next two

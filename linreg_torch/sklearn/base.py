@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import assert_all_finite, check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from linreg_torch.data.rows import Rows
 from linreg_torch.errors import InputError
+from linreg_torch.report.account import Account, Summary
 from linreg_torch.sklearn.arguments import (
     FLOATS,
     as_array,
@@ -17,9 +18,13 @@ from linreg_torch.sklearn.arguments import (
     refuse_unsupported,
     row_weights,
 )
+from linreg_torch.sklearn.summary import Output
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
+from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.covariance import PENALISED, Solved, Weighing
+from linreg_torch.stats.inference import LEVEL
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -29,6 +34,8 @@ class Regressor(RegressorMixin, BaseEstimator):
     _flattens_one_column: ClassVar[bool] = False  # as scikit-learn's penalised estimators do
     _penalises_raw_units: ClassVar[bool] = True
 
+    _no_inference: str = PENALISED
+
     def _fit(self, problem: Problem, total_weight: float) -> Line | Net:
         raise NotImplementedError
 
@@ -36,15 +43,16 @@ class Regressor(RegressorMixin, BaseEstimator):
         refuse_unsupported(vars(self))
         for stale in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, stale)
+        self._optimum: Optimum | None = None
+        self._targets = list(map(str, getattr(y, "columns", [getattr(y, "name", None) or "y"])))
         X, y = self._checked(as_array(X), as_array(y))
         weights = row_weights(sample_weight, len(X))
         rows = Rows.of(X, y, weights)
         if weights is not None and not weights.all():  # no solver looks at such a row
             assert_all_finite(X, input_name="X")
-        names = list(getattr(self, "feature_names_in_", (f"x{i}" for i in range(X.shape[1]))))
         problem = Problem(
             rows,
-            names,
+            self._names,
             bool(self.fit_intercept),
             standardised=not self._penalises_raw_units,
         )
@@ -75,6 +83,58 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         return super().score(X, as_array(y), as_array(sample_weight))
+
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        output: int = 0,
+        level: float = LEVEL,
+        robust: bool = False,
+    ) -> Summary:
+        """The coefficients with their errors and in words.
+
+        Given the training rows again, it adds HC3 errors, leave-one-out and the findings.
+        """
+        if isinstance(self._model(), Net):
+            return Summary.of(Account(None, None, None, None), "A net has no coefficients.")
+        line, rows = self._output(output), None
+        if (X is None) != (y is None):
+            raise InputError("summary takes both X and y, or neither.")
+        if X is not None:
+            X = validate_data(self, as_array(X), dtype=FLOATS, reset=False)
+            y = check_array(as_array(y), dtype=FLOATS, ensure_2d=False, input_name="y")
+            check_consistent_length(X, y)
+            y = y.reshape(len(y), -1)[:, min(output, y[0].size - 1)]
+            given = Rows.of(X, y, row_weights(sample_weight, len(X)))
+            rows = Problem(given, self._names, bool(self.fit_intercept))
+        return Summary.of(line.account(rows, level, robust))
+
+    def _output(self, k: int) -> Output:
+        coefficients, intercept = self._model()
+        if k not in range(len(coefficients)):
+            raise InputError(f"output is {k!r}. It must be from 0 to {len(coefficients) - 1}.")
+        target = self._targets[k] if len(self._targets) == len(coefficients) else f"y{k}"
+        line = Line(np.array(coefficients[k : k + 1]), np.array(intercept[k : k + 1]))
+        solved: Solved | str = self._no_inference
+        if self._optimum:
+            solved = Solved.of(self._optimum.of_output(k), bool(self.fit_intercept), self._weighing)
+        return Output(target, self._names, line, bool(self.fit_intercept), solved)
+
+    def _keep_for_inference(self, problem: Problem, obstacle: str | None = None) -> None:
+        if obstacle:
+            self._no_inference = obstacle
+        else:
+            self._optimum = problem.optimum
+            self._weighing = Weighing.of(problem.train.count, problem.train.gathered().weight)
+
+    @property
+    def _names(self) -> list[str]:
+        return list(
+            getattr(self, "feature_names_in_", (f"x{i}" for i in range(self.n_features_in_)))
+        )
 
     @cached_property
     def module_(self) -> Any:

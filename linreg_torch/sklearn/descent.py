@@ -20,6 +20,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.covariance import why_no_inference
 
 if TYPE_CHECKING:
     import torch
@@ -117,6 +118,9 @@ class DescentRegressor(Regressor):
         self.history_, self.n_iter_ = outcome.history, outcome.history.epochs
         self.lr_ = solver.plan.lr  # type: ignore[attr-defined]
         if isinstance(fitted, Line):
+            converged = not outcome.shortfall if outcome.history.optimum_gap else None
+            obstacle = why_no_inference(objective.cost, False, converged)
+            self._keep_for_inference(objective.problem, obstacle)
             return smallest_equal(objective, fitted)
         self.verdict_ = outcome.verdict if problem.validation else None
         return fitted

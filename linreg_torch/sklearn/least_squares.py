@@ -10,6 +10,7 @@ from linreg_torch.sklearn.base import Regressor
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.ridge import by_cholesky, ridge
+from linreg_torch.stats.covariance import NO_DF, PENALISED
 
 
 class LinearRegression(Regressor):
@@ -33,7 +34,9 @@ class LinearRegression(Regressor):
     def _fit(self, problem: Problem, total_weight: float) -> Line:
         if problem.train.is_wide and (line := by_cholesky(problem, 0)):
             self.rank_ = len(problem.training.whole.x) - problem.intercept
+            self._keep_for_inference(problem, NO_DF)
             return line
+        self._keep_for_inference(problem)
         self.rank_ = int(problem.optimum.independent.sum())
         return problem.optimum.minimum_norm(problem.optimum.line)
 
@@ -69,6 +72,7 @@ class Ridge(Regressor):
         if len(alpha) not in (1, outputs):
             raise InputError(f"alpha has {len(alpha)} values, but y has {outputs} columns.")
         self.n_iter_ = 1
+        self._keep_for_inference(problem, PENALISED if alpha.any() else None)
         return ridge_or_least_squares(problem, alpha / total_weight)
 
 

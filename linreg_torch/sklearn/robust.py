@@ -15,6 +15,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import ModelOptions
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.covariance import why_no_inference
 
 _MODEL = ModelOptions()
 
@@ -46,6 +47,7 @@ class RobustRegressor(Regressor):
 
     def _fit(self, problem: Problem, total_weight: float) -> Line:
         objective = settled_for(self, problem, options(ModelOptions, vars(self)))
+        self._keep_for_inference(objective.problem, why_no_inference(objective.cost, False, True))
         return smallest_equal(objective, objective.solution)
 
 

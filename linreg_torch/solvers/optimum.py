@@ -1,6 +1,6 @@
 """The least-squares solution, and the shape of the loss around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,17 @@ class Optimum:
     @cached_property
     def y_spread(self) -> np.ndarray:
         return np.sqrt(self.losses + (self.explained**2).sum(axis=0))
+
+    def of_output(self, k: int) -> "Optimum":
+        one = slice(k, k + 1)
+        return replace(
+            self,
+            y_centre=self.y_centre[one],
+            explained=self.explained[:, one],
+            losses=self.losses[one],
+            line=Line(*(part[one] for part in self.line)),
+            remainder=None,
+        )
 
     def misses(self, line: Line) -> np.ndarray:
         """(rank + 1, k): independent parts of the error, whose squares sum to the excess loss."""

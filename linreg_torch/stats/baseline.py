@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linreg_torch.errors import counted
+from linreg_torch.errors import counted, figure
+from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.objective import Objective
+from linreg_torch.solvers.problem import Problem
 
 # Stricter than the usual 5%, because these same rows chose the net's best epoch.
 LEVEL = 0.01
@@ -27,7 +29,9 @@ class Verdict:
 
 
 def judge(objective: Objective, net: Net, y_scale: np.ndarray) -> Verdict:
-    weight, line_losses, net_losses = _row_losses(objective, [objective.solution, net], y_scale)
+    weight, line_losses, net_losses = row_losses(
+        objective.problem, objective.cost, [objective.solution, net], y_scale
+    )
     if len(weight) < FEWEST_ROWS:
         message = (
             "There is no telling whether the net beats the line: a closer fit to the training rows "
@@ -42,7 +46,7 @@ def judge(objective: Objective, net: Net, y_scale: np.ndarray) -> Verdict:
     p_value = luck_of(line_parts - net_parts)
     figures = (
         f"On {counted(len(weight), 'validation row')} the net's {score} is "
-        f"{_figure(net_score)} and the line's is {_figure(line_score)}"
+        f"{figure(net_score, 4)} and the line's is {figure(line_score, 4)}"
     )
     if not net_score < line_score:
         message = f"Keep the line: the net is no better. {figures}."
@@ -75,9 +79,11 @@ def luck_of(gains: np.ndarray) -> float:
     return (1 + int((totals >= gains.sum() - 1e-12).sum())) / (1 + DRAWS)
 
 
-def _row_losses(objective: Objective, models: list[Line | Net], y_scale: np.ndarray) -> np.ndarray:
+def row_losses(
+    problem: Problem, cost: Cost, models: list[Line | Net], y_scale: np.ndarray
+) -> np.ndarray:
     """(1 + models, n): each validation row's weight, and its loss under each model."""
-    problem, loss, units = objective.problem, objective.cost.loss, y_scale**objective.cost.power
+    loss, units = cost.loss, y_scale**cost.power
     balance = units.mean() / units / len(units)  # outputs count as in training
     parts = [np.empty((1 + len(models), 0))]
     for block in problem.validation.blocks() if problem.validation else ():
@@ -85,10 +91,6 @@ def _row_losses(objective: Objective, models: list[Line | Net], y_scale: np.ndar
         losses = [loss.value(model.predict(x) - y) @ balance for model in models]
         parts.append(np.array([block.weights, *losses]))
     return np.concatenate(parts, axis=1)
-
-
-def _figure(score: float) -> str:
-    return f"{score:.0f}" if 1e4 <= score < 1e12 else f"{score:.4g}"
 
 
 def _lower(net_score: float, line_score: float) -> str:

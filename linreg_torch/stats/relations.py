@@ -38,12 +38,15 @@ class Relations:
 
     def stated(self, line: Line) -> np.ndarray:
         """(d + 1,): the first output's coefficients, 0 on redundant columns, and its intercept."""
-        values, plain = np.append(*line.at(0)), self.problem.plain
-        if plain is None:
-            return values
         rest = self.optimum.remainder if line is self.optimum.line else None
-        values = plain(values, rest and np.append(*rest.at(0)))
-        return values - values[self.redundant] @ self.zeros
+        return self.restated(np.append(*line.at(0)), rest and np.append(*rest.at(0)))
+
+    def restated(self, values: np.ndarray, remainder: np.ndarray | None = None) -> np.ndarray:
+        """(..., d + 1) coefficients of the encoded terms, as those of the plain ones."""
+        if self.problem.plain is None:
+            return values
+        values = self.problem.plain(values, remainder)
+        return values - values[..., self.redundant] @ self.zeros
 
     def finding(self) -> Finding | None:
         """Name the columns that earlier ones determine, with the relations that tie them."""
@@ -53,8 +56,7 @@ class Relations:
         if self.optimum.independent.sum() + self.problem.intercept >= rows > 1:
             message = (
                 f"No coefficient can be found for {listing(columns)}. There are too many terms for "
-                f"{rows:,} rows: the line passes through every row whatever the target, so its fit "
-                "is no evidence. Choose fewer terms, or a penalty."
+                f"{rows:,} rows. Choose fewer terms, or a penalty."
             )
             return Finding("redundant_column", columns, message, "model.l1=auto")
         shown = zip(self.redundant[:MOST_RELATIONS_SHOWN], self.zeros, strict=False)

@@ -33,13 +33,13 @@ def test_a_right_gradient_takes_our_steps(write, overrides):
     for fn in (scaled(1), f"{write(SOURCE, 'my.py')}:grad"):
         theirs = linreg_torch.train(ROWS, *overrides, train={"gradient_fn": fn})
         assert theirs.history.train_loss == pytest.approx(ours.history.train_loss, rel=1e-12)
-        assert not theirs.findings and "passed check_gradient" in theirs.summary()
+        assert theirs.condition == "ok" and "passed check_gradient" in theirs.summary()
 
 
 def test_a_right_gradient_raises_no_alarm_where_the_errors_are_rounding(write):
     write(SOURCE, "my.py")
     run = linreg_torch.train({"data.builtin": "houses"}, "train.gradient_fn=my.py:grad")
-    assert not run.findings and run.training["max_gradient_difference"] < 1e-2
+    assert run.condition == "ok" and run.training["max_gradient_difference"] < 1e-2
 
 
 def test_a_wrong_one_trains_beside_autograd_with_its_slip_named(root, events):

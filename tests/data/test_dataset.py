@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,6 +8,7 @@ import pytest
 import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.data import rows as rows_module
+from linreg_torch.runs.model_file import to_bytes
 
 
 def fit(table, *overrides, target="y"):
@@ -23,7 +26,9 @@ def test_held_out_rows_teach_nothing(homes):
     homes["price"][210:] += 1e7
     homes["town"][210:] = "Deal"
     after = trained(homes)
-    assert after.model.to_bytes() == before.model.to_bytes()
+    learned = [to_bytes(replace(run.model, findings=[])) for run in (before, after)]
+    assert learned[0] == learned[1]
+    assert "differ from the training rows" in after.findings[0].message
     assert after.metrics["test"]["mse"] > 1000 * before.metrics["test"]["mse"]
     assert "Found 90 held-out rows with a level unseen" in after.notes[-1]
 

@@ -86,7 +86,7 @@ def test_redundant_powers_are_named_in_plain_terms():
     run = fit({"a": a, "b": b, "sum": a + b, "flag": flag, "price": price}, "terms.degree=2")
     truth = {"a": 1, "a^2": 0, "b": 0, "b^2": 0, "sum": None, "sum^2": 2, "flag": 3, "flag^2": None}
     assert run.coefficients == pytest.approx(truth, abs=1e-9) and run.intercept == pytest.approx(4)
-    assert "sum = a + b; flag^2 = 3 * flag - 2." in run.findings[0].message
+    assert "sum = a + b; flag^2 = 3 * flag - 2." in run.summary()
 
 
 def test_a_small_coefficient_of_a_large_power_is_printed():
@@ -143,9 +143,9 @@ def test_columns_are_found_under_the_names_that_users_see(homes):
 
 def test_more_terms_than_rows_is_named_as_the_cause(homes):
     few = {name: column[:8] for name, column in homes.items()}
-    (finding,) = fit(few, "terms.degree=5").findings
-    assert "passes through every row" in finding.message
-    assert not fit(few, "terms.degree=5", finding.fix).findings
+    cause, redundancy = fit(few, "terms.degree=5").findings
+    assert "passes through every row" in cause.message and "too many terms" in redundancy.message
+    assert not fit(few, "terms.degree=5", redundancy.fix).findings
 
 
 def test_a_new_row_with_no_logarithm_is_refused(homes):

@@ -110,7 +110,7 @@ def test_the_later_redundant_column_is_null_under_every_scaling(scaling):
     run = train(table, f"train.scaling={scaling}", "dtype=float64", target="y")
     assert run.coefficients == {"a": pytest.approx(3, rel=1e-4), "twice": None}
     assert run.intercept == pytest.approx(4, rel=1e-4)
-    assert "twice = 2 * a + 1" in run.findings[0].message
+    assert "twice = 2 * a + 1" in run.summary()
 
 
 @pytest.mark.parametrize(

@@ -169,9 +169,8 @@ def test_an_automatic_lasso_finds_the_few_columns_that_matter_in_a_wide_table(lo
 def test_a_penalty_settles_redundant_columns():
     table = {"a": [1, 2, 3, 5], "twice": [2, 4, 6, 10], "y": [1, 2, 3, 6]}
     run = linreg_torch.fit(table, "y", "model.l2=0.1", out=False)
-    assert (
-        run.coefficients["a"] == pytest.approx(2 * run.coefficients["twice"]) and not run.findings
-    )
+    assert run.coefficients["a"] == pytest.approx(2 * run.coefficients["twice"])
+    assert "redundant_column" not in [finding.code for finding in run.findings]
 
 
 @pytest.mark.parametrize("compile", [False, True])

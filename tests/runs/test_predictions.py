@@ -5,6 +5,7 @@ import io
 import os
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import linreg_torch
@@ -124,3 +125,36 @@ def test_output_goes_through_a_link_and_a_note_holds_no_control_character(linreg
     Path("link.csv").symlink_to(real := write("old", "real.csv"))
     assert linreg("predict", "run", "x\x1b[31m=9", "--out", "link.csv").code == 0
     assert Path("link.csv").is_symlink() and r"x\x1b[31m was 1 to 3" in real.read_text()
+
+
+def test_intervals_stand_beside_the_prediction(linreg, homes, write):
+    run = linreg_torch.fit(homes, "price", out="run")
+    rows = write("area,year,town\n1000,2000,Avon\n9000,1990,Cork\n")
+    for kind, level in (("prediction", 0.95), ("confidence", 0.5)):
+        done = linreg("predict", "run", rows, "--interval", kind, "--level", level)
+        table = pl.read_csv(done.out.encode())
+        assert table.columns == ["prediction", "lower", "upper", "note"]
+        assert (run.interval(rows, kind, level) == table["lower", "upper"].to_numpy().T).all()
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "message"),
+    [
+        ("model.l2=1", ["--interval", "prediction"], "no intervals: a penalty"),
+        ("seed=0", ["--interval", "predicton"], "Did you mean 'prediction'"),
+        ("seed=0", ["--interval", "prediction", "--level", "95"], "between 0 and 1"),
+        ("seed=0", ["--level", "0.9"], "Add --interval"),
+    ],
+)
+def test_an_interval_that_cannot_be_given_is_refused(linreg, homes, training, options, message):
+    linreg_torch.fit(homes, "price", "data.features=area", training, out="run")
+    done = linreg("predict", "run", "area=900", *options)
+    assert (done.code, done.out) == (2, "") and message in done.err
+
+
+def test_intervals_come_with_what_training_found_against_them(linreg, homes):
+    homes |= {"price": homes["area"] ** 2 + homes["price"], "sure": homes["year"] - 1900}
+    linreg_torch.fit(homes, "price", "data.features=area", "data.weight=sure", out="run")
+    done = linreg("predict", "run", "area=900", "--interval", "prediction")
+    assert "may mislead. Training found: nonlinearity" in done.err
+    assert "With no 'sure', the intervals are for rows of average weight" in done.err

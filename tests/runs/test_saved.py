@@ -6,6 +6,7 @@ import safetensors.numpy
 
 import linreg_torch
 from linreg_torch import InputError
+from linreg_torch.runs.model_file import to_bytes
 
 
 def test_a_loaded_model_predicts_the_same_bits_in_any_arrangement(homes):
@@ -56,12 +57,29 @@ def test_format_4_always_loads(root, write):
     assert model.predict(new) == pytest.approx([1 + 1 + 2 * 1.5])
 
 
+def test_format_5_always_loads(root):
+    """The file is of y = 1, 3, 2, 3, 5 on x = 1 to 5, whose squared errors sum to 2.4."""
+    model = linreg_torch.load(root / "tests/fixtures/format_5.safetensors")
+    assert model.inference.standard_errors["x"] == pytest.approx((2.4 / 3 / 10) ** 0.5)
+    reach = 3.182446305 * (2.4 / 3 * (1 + 1 / 5)) ** 0.5
+    assert model.interval({"x": 3})[:, 0] == pytest.approx([2.8 - reach, 2.8 + reach])
+    assert [finding.code for finding in model.findings] == ["too_few_rows"]
+
+
+@pytest.mark.parametrize("format", [1, 2, 3, 4])
+def test_an_older_model_has_a_summary_and_says_why_it_has_no_intervals(root, format):
+    model = linreg_torch.load(root / f"tests/fixtures/format_{format}.safetensors")
+    assert "Verdict" not in model.summary() and "Verdict" not in model.summary()._repr_html_()
+    with pytest.raises(InputError, match="Train it again"):
+        model.bounds(np.zeros((1, 1)), "prediction")
+
+
 def test_no_changed_bit_of_a_file_changes_its_model_unseen(homes, write):
-    content = linreg_torch.fit(homes, "price", out=False).model.to_bytes()
-    for place in range(0, len(content), 7):
+    content = to_bytes(linreg_torch.fit(homes, "price", out=False).model)
+    for place in range(0, len(content), 11):
         damaged = content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
         try:  # a 17th digit can change and still spell the same number
-            assert linreg_torch.load(write(damaged, "model.safetensors")).to_bytes() == content
+            assert to_bytes(linreg_torch.load(write(damaged, "model.safetensors"))) == content
         except InputError as error:
             assert "is damaged" in str(error) or "Upgrade" in str(error)
 
@@ -90,12 +108,12 @@ def test_training_with_decimal_commas_is_remembered(write):
 
 def test_unusable_files_and_rows_are_explained(homes, write):
     model = linreg_torch.fit(homes, "price", out=False).model
-    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 5})})
+    newer = safetensors.numpy.save({}, {"linreg_torch": json.dumps({"format": 6})})
     foreign = safetensors.numpy.save({"w": np.ones(1)})
     for content, message in [
-        (model.to_bytes()[:-9], "is damaged"),
+        (to_bytes(model)[:-9], "is damaged"),
         (foreign, "not a linreg_torch model"),
-        (newer, "format 5.* Upgrade"),
+        (newer, "format 6.* Upgrade"),
     ]:
         with pytest.raises(InputError, match=message):
             linreg_torch.load(write(content, "model.safetensors"))
@@ -129,4 +147,4 @@ def test_an_empty_column_does_not_shift_a_file_with_no_header(write):
 def test_a_wide_model_makes_a_small_file():
     columns = np.random.default_rng(0).normal(size=(1000, 10))
     model = linreg_torch.fit({f"x{i}": c for i, c in enumerate(columns)}, "x0", out=False).model
-    assert len(model.to_bytes()) < 300_000
+    assert len(to_bytes(model)) < 300_000

@@ -1,0 +1,1 @@
+"""Text, plots and the report page. The figures in them come from the layers below."""

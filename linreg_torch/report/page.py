@@ -1,0 +1,34 @@
+"""report.html: one file that holds its own pictures, style and script."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from linreg_torch.report.account import Account
+from linreg_torch.report.drawing import FRAME, INCHES, Chart, draw, house_style, picture
+from linreg_torch.report.markup import render
+from linreg_torch.report.tables import Cells
+from linreg_torch.report.training_charts import Replay
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    target: str
+    source: str
+    account: Account
+    equation: list[str]  # its left side, and then each term
+    metrics: Cells
+    method: list[str]
+    notes: list[str]
+    charts: Mapping[str, Chart]
+    replay: Replay | None
+
+    def html(self) -> str:
+        with house_style():
+            return render("report.html", **vars(self), image=_image, frame=FRAME, inches=INCHES)
+
+
+def _image(chart: Chart) -> str:
+    """As an image, an SVG can neither run a script nor clash with another's ids."""
+    content = base64.b64encode(picture(draw(chart, titled=False), "svg")).decode()
+    return f"data:image/svg+xml;base64,{content}"

@@ -1,0 +1,120 @@
+"""The charts of a fit and of its residuals, on the training rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from linreg_torch.data.features import NumberFeature
+from linreg_torch.report.drawing import GREY, RED, Chart, Curve
+from linreg_torch.stats.noise import normal_scores
+from linreg_torch.stats.scatter import smooth, thinned
+from linreg_torch.stats.survey import Survey
+
+MOST_MARKED, CURVE_POINTS = 5, 200
+
+# From values of the one feature to predictions, and the bounds of each kind of interval.
+Trace = Callable[[np.ndarray], tuple[np.ndarray, dict[str, np.ndarray]]]
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualCharts:
+    survey: Survey
+    target: str
+    log_target: bool
+    is_least_squares: bool  # so that the survey's influence is this very model's
+    marked: dict[int, str]  # rows to single out, with their labels
+
+    def line(self, feature: NumberFeature, x: np.ndarray, trace: Trace) -> Chart:
+        low, high = feature.low, feature.high
+        grid = (np.geomspace if feature.log and low > 0 else np.linspace)(low, high, CURVE_POINTS)
+        prediction, bounds = trace(grid)
+        caption = "The rows and the fitted line."
+        if bounds:
+            caption += " The dark band should hold the true line, and the light one 95% of rows."
+        y = np.exp(self.survey.y) if self.log_target else self.survey.y
+        return replace(
+            self.scatter("The fit", caption, (feature.name, self.target), x, y),
+            curves=[Curve(grid, prediction)],
+            bands=[(grid, ends, f"95% {kind}") for kind, ends in bounds.items()],
+            x_is_date=bool(feature.form and feature.form.is_date),
+        )
+
+    def predicted(self) -> Chart:
+        fitted, y = self.survey.fitted, self.survey.y
+        caption = "A perfect model would put every row on the diagonal."
+        labels = (self._prediction, f"actual {self.name}")
+        chart = self.scatter("Predicted against actual", caption, labels, fitted, y)
+        ends = [fitted.min(), fitted.max()]
+        return replace(chart, curves=[Curve(ends, ends)])
+
+    def residuals(self) -> Chart:
+        x, y = self.survey.fitted, self.survey.y - self.survey.fitted
+        caption = "Should be a level band around 0. A bend in the smooth is a missed pattern."
+        chart = self.scatter("Residuals", caption, (self._prediction, "residual"), x, y)
+        return replace(chart, curves=[Curve(*smooth(x, y))], level=0)
+
+    def scale_location(self) -> Chart:
+        x, y = self.survey.fitted, np.sqrt(np.abs(self._standardised))
+        caption = "The smooth should be level. If it climbs, errors grow with the prediction."
+        labels = (self._prediction, "root of |standardised residual|")
+        return replace(
+            self.scatter("Scale-location", caption, labels, x, y), curves=[Curve(*smooth(x, y))]
+        )
+
+    def qq(self) -> Chart:
+        errors = self._standardised
+        order = np.argsort(errors)[: np.isfinite(errors).sum()]  # NaN sorts last
+        scores = np.full(len(errors), np.nan)
+        scores[order] = normal_scores(len(order))
+        caption = "Bell-shaped errors follow the line. Ends that peel away are heavy tails or skew."
+        labels = ("normal quantile", "standardised residual")
+        ends = scores[np.r_[order[:1], order[-1:]]]
+        chart = self.scatter("Normal Q-Q", caption, labels, scores, errors)
+        return replace(chart, curves=[Curve(ends, ends)])
+
+    def leverage(self) -> Chart:
+        influence = self.survey.influence
+        assert influence
+        x, y = influence.leverage, np.where(np.isnan(influence.room), 0, influence.standardised)
+        caption = "Rows past a Cook's distance of 0.5 (grey) or 1 (red) move the line much."
+        caption += " One of leverage 1 is drawn at 0." * bool(np.isnan(influence.room).any())
+        caption += " This is least squares on the same terms." * (not self.is_least_squares)
+        labels = ("leverage", "standardised residual")
+        chart = self.scatter("Leverage and Cook's distance", caption, labels, x, y)
+        right, top = 1.08 * x.max() or 1.0, 1.15 * max(np.abs(y).max(), 2)
+        grid, curves = np.linspace(0, min(right, 1), CURVE_POINTS)[1:], []
+        for distance, colour in ((0.5, GREY), (1, RED)):
+            edge = np.sqrt(distance * influence.size * (1 - grid) / grid)
+            if edge[-1] < top:
+                curves += [Curve(grid, side * edge, "", colour, "--") for side in (1, -1)]
+        largest = np.nan_to_num(influence.cooks_distance).max()
+        caption = f"{chart.caption} The largest is {largest:.2g}."
+        return replace(chart, caption=caption, curves=curves, window=[(0, right), (-top, top)])
+
+    def scatter(
+        self, title: str, caption: str, labels: tuple[str, str], x: np.ndarray, y: np.ndarray
+    ) -> Chart:
+        rows = thinned(x, y)
+        if len(rows) < (drawable := (np.isfinite(x) & np.isfinite(y)).sum()):
+            caption += f" Shows {len(rows):,} of {drawable:,} rows, with every outlying one."
+        marks = [(x[row], y[row], label) for row, label in self.marked.items()][:MOST_MARKED]
+        marks = [mark for mark in marks if np.isfinite(mark[:2]).all()]
+        return Chart(title, caption, labels, (x[rows], y[rows]), marks=marks)
+
+    @property
+    def name(self) -> str:
+        return f"log({self.target})" if self.log_target else self.target
+
+    @property
+    def _prediction(self) -> str:
+        return f"predicted {self.name}"
+
+    @cached_property
+    def _standardised(self) -> np.ndarray:
+        survey = self.survey
+        if self.is_least_squares and survey.influence:
+            return survey.influence.standardised
+        residual = (survey.y - survey.fitted) * np.sqrt(survey.weight)
+        return residual / (np.sqrt(np.mean(residual**2)) or 1)

@@ -1,0 +1,36 @@
+"""Tables as rows of text, for a terminal or a page. The first row holds the headings."""
+
+import unicodedata
+from collections.abc import Mapping
+
+from linreg_torch.errors import figure
+
+METRICS = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "quantile_loss": "quantile loss"}
+
+Cells = list[list[str]]
+
+
+def metric_cells(
+    metrics: Mapping[str, Mapping[str, float | None]], rows: Mapping[str, int], centred: bool
+) -> Cells:
+    names = [name for name in METRICS if all(name in scores for scores in metrics.values())]
+    table = [["", "rows", *(METRICS[name] for name in names), "R2" if centred else "R2 (about 0)"]]
+    for part, scores in metrics.items():
+        r2 = "undefined" if scores["r2"] is None else f"{round(scores['r2'], 4) + 0:.4f}"
+        errors = (figure(scores[name] or 0) for name in names)
+        table.append([part, f"{rows[part]:,}", *errors, r2])
+    return table
+
+
+def aligned(table: Cells) -> str:
+    """The first column to the left, and the others to the right."""
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    lines = []
+    for row in table:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

@@ -1,0 +1,96 @@
+"""How far a run's model can be trusted: its inference and its findings."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg_torch.data.dataset import Dataset
+from linreg_torch.errors import counted
+from linreg_torch.fitting.history import Outcome
+from linreg_torch.fitting.tuning import Search
+from linreg_torch.runs.config import Config
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.objective import Objective
+from linreg_torch.stats.case import Case
+from linreg_torch.stats.covariance import Solved, Weighing, why_no_inference
+from linreg_torch.stats.diagnosis import MOST_TERMS_TO_REFIT, diagnose
+from linreg_torch.stats.findings import Finding, ranked
+from linreg_torch.stats.inference import Inference
+from linreg_torch.stats.relations import Relations
+from linreg_torch.stats.survey import Survey
+
+
+class Assessment(NamedTuple):
+    inference: Inference | None
+    no_inference: str | None  # why there is none
+    findings: list[Finding]
+    survey: Survey | None  # if the checks needed one
+
+
+def assess(
+    config: Config,
+    dataset: Dataset,
+    objective: Objective,
+    outcome: Outcome,
+    relations: Relations | None,
+    search: Search | None,
+) -> Assessment:
+    problem, cost, is_net = objective.problem, objective.cost, bool(config.model.hidden)
+    found = [*outcome.findings, relations.finding() if relations and not is_net else None]
+    obstacle = why_no_inference(cost, is_net, converged=outcome.shortfall is None)
+    if outcome.shortfall or outcome.model is None:  # its residuals would show only that
+        return Assessment(None, obstacle, ranked(found), None)
+
+    # What converged descent leaves of its gap is no pattern in the data.
+    model = outcome.model if is_net else objective.solution
+    solved = None if is_net else least_squares(dataset, objective)
+    survey = Survey.of(problem, model, solved.optimum if solved and not solved.obstacle else None)
+    obstacle, inference = obstacle or (solved.obstacle if solved else None), None
+    if solved and relations and isinstance(outcome.model, Line) and not obstacle:
+        restating = relations, dataset.basis
+        inference = solved.inference(
+            problem.names, outcome.model, survey, restating, dataset.log_target
+        )
+        inference = _with_provenance(inference, dataset)
+    case = Case(
+        problem,
+        cost,
+        model,
+        survey,
+        dataset.encoder,
+        dataset.target,
+        lines=dataset.selection.lines[dataset.members("train")],
+        row_word="line" if dataset.precedent.separator else "row",
+        log_target=dataset.log_target,
+        has_logarithm=dataset.has_logarithm,
+        has_fixed_epochs=config.train.epochs != "auto",
+        tuned_loss=float(search.loss.min()) if search else None,
+        data=config.data,
+        terms=config.terms,
+    )
+    found += diagnose(case, solved.totals if solved else None, inference)
+    return Assessment(inference, obstacle, ranked(found), survey)
+
+
+def least_squares(dataset: Dataset, objective: Objective) -> Solved | None:
+    """It shows the leverage of rows under any cost, but is not worth a long solve for that."""
+    problem, weight = objective.problem, dataset.selection.weight
+    is_costly = problem.train.is_wide or dataset.width > MOST_TERMS_TO_REFIT
+    if objective.cost.is_penalised and is_costly:
+        return None
+    weight = None if weight is None else weight[dataset.members("train")]
+    return Solved.of(problem.optimum, problem.intercept, Weighing.of(problem.train.count, weight))
+
+
+def _with_provenance(inference: Inference, dataset: Dataset) -> Inference:
+    selection, notes, weighting = dataset.selection, list(inference.notes), None
+    if filled := sum(column.get("imputed", 0) for column in selection.decisions.values()):
+        notes.append(
+            "Tests and intervals are approximate: they treat "
+            f"{counted(filled, 'filled-in cell')} as measured."
+        )
+    if selection.weight is not None:
+        mean = float(np.mean(selection.weight[dataset.members("train")]))
+        weighting = selection.weight_name, mean
+    return replace(inference, notes=notes, weighting=weighting)

@@ -1,0 +1,98 @@
+"""An estimator's inference and summary. It keeps no rows, so what needs them asks for them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linreg_torch.data.encoding import Encoder
+from linreg_torch.data.features import NumberFeature
+from linreg_torch.data.rows import INTERCEPT
+from linreg_torch.errors import InputError, listing
+from linreg_torch.report.account import Account
+from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.case import Case
+from linreg_torch.stats.covariance import Solved
+from linreg_torch.stats.diagnosis import diagnose
+from linreg_torch.stats.inference import Inference
+from linreg_torch.stats.survey import Survey
+from linreg_torch.stats.words import Words
+
+USUAL_RANGE = 3  # standard deviations, in place of a range that is not known
+SAME = 1e-5  # float32 copies of the same rows agree to this
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One output of a fitted line."""
+
+    target: str
+    names: list[str]
+    line: Line
+    has_intercept: bool
+    solved: Solved | str  # or why there is no inference
+
+    def account(self, rows: Problem | None, level: float, robust: bool) -> Account:
+        """`rows` are the training rows."""
+        solved = self.solved
+        if isinstance(solved, str) or solved.obstacle:
+            reason = solved if isinstance(solved, str) else solved.obstacle
+            unknown = np.zeros(len(self.names))
+            return Account(
+                self._words(self._encoder(unknown, unknown, unknown)), None, reason, None
+            )
+        centre, reach = solved.optimum.x_centre, USUAL_RANGE * solved.optimum.x_spread
+        if rows is None:
+            words = self._words(self._encoder(centre, centre - reach, centre + reach))
+            return Account(words, self._inference(solved, None), None, None, level, robust)
+
+        _require_same(solved, rows)
+        x = rows.training.whole.x
+        encoder, optimum = self._encoder(centre, x.min(axis=0), x.max(axis=0)), rows.optimum
+        survey = Survey.of(rows, optimum.line, optimum)
+        inference = self._inference(solved, survey)
+        numbers = 1 + np.flatnonzero(rows.train.gathered().weights)
+        case = Case(rows, Cost(), optimum.line, survey, encoder, self.target, numbers)
+        # A fix is an override of a config, and an estimator has none.
+        findings = [replace(f, fix=None) for f in diagnose(case, solved.totals, inference)]
+        return Account(self._words(encoder), inference, None, findings, level, robust)
+
+    def _inference(self, solved: Solved, survey: Survey | None) -> Inference:
+        inference, redundant = (
+            solved.inference(self.names, self.line, survey),
+            ~solved.optimum.independent,
+        )
+        if redundant.any():
+            inference.notes.append(
+                f"Other columns determine {listing(np.array(self.names)[redundant].tolist())}. "
+                "Here the others carry the effect, while coef_ shares it out."
+            )
+        return inference
+
+    def _encoder(self, *ranges: np.ndarray) -> Encoder:
+        each = zip(self.names, *(values.tolist() for values in ranges), strict=True)
+        return Encoder([NumberFeature(*feature) for feature in each], [])
+
+    def _words(self, encoder: Encoder) -> Words:
+        line, solved = self.line, self.solved
+        known = np.ones(len(self.names), bool)
+        if isinstance(solved, Solved) and not solved.obstacle:
+            line, known = solved.optimum.without_redundant(line), solved.optimum.independent
+        values: dict[str, float | None] = {}
+        if self.has_intercept:
+            values[INTERCEPT] = float(line.intercept[0])
+        for name, value, is_known in zip(self.names, line.coefficients[0], known, strict=True):
+            values[name] = float(value) if is_known else None
+        return Words(self.target, False, encoder, line, values)
+
+
+def _require_same(solved: Solved, rows: Problem) -> None:
+    ours, theirs = solved.optimum, rows.optimum
+    is_same = (
+        np.allclose(ours.x_spread, theirs.x_spread, rtol=SAME, atol=0)
+        and np.allclose(ours.y_spread, theirs.y_spread, rtol=SAME, atol=0)
+        and np.linalg.norm(theirs.misses(ours.line)) <= SAME * ours.y_spread[0]
+    )
+    if not (is_same and len(rows.training.whole.x) == solved.totals.rows):
+        raise InputError("summary takes the X, y and sample_weight that fit was given, or none.")

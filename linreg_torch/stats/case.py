@@ -1,0 +1,99 @@
+"""A fitted model with all that the checks look at, and the overrides that they may suggest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from linreg_torch.data.basis import Basis
+from linreg_torch.data.encoding import Encoder
+from linreg_torch.data.features import Feature, NumberFeature
+from linreg_torch.data.options import DataOptions, TermOptions
+from linreg_torch.errors import list_override, listing, yaml_override
+from linreg_torch.reading.names import name_key
+from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.net import Net
+from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.survey import Survey
+
+LEVEL = 0.01  # of each check, shared among all that it tries
+ROUNDING = 1e-12  # residuals this small beside the target hold no pattern but rounding's
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    problem: Problem
+    cost: Cost
+    model: Line | Net
+    survey: Survey
+    encoder: Encoder
+    target: str
+    lines: np.ndarray  # where each surveyed row stands in the source
+    row_word: str = "row"  # or line, in a text file
+    log_target: bool = False
+    has_logarithm: Callable[[str], bool] = lambda column: False  # in every row, held out or not
+    has_fixed_epochs: bool = False
+    tuned_loss: float | None = None  # cross-validation's, if that chose the penalty
+    data: DataOptions = field(default_factory=DataOptions)
+    terms: TermOptions = field(default_factory=TermOptions)
+
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self.encoder)
+
+    @cached_property
+    def places(self) -> list[range]:
+        """For each feature, the places of its first-order terms."""
+        features = self.encoder.features
+        starts = accumulate((len(feature.terms) for feature in features), initial=0)
+        return [range(a, a + len(f.factors)) for f, a in zip(features, starts, strict=False)]
+
+    def columns_of(self, terms: Sequence[int] | np.ndarray) -> list[str]:
+        """The table's columns that these terms are made from."""
+        used = (i for term in terms for i, _, _ in self.basis.recipes[term])
+        return [self.encoder.features[i].name for i in dict.fromkeys(used)]
+
+    def is_rounding(self, residual: np.ndarray) -> bool:
+        size = np.abs(self.survey.y).mean()
+        return bool(np.abs(residual).mean() <= size * max(ROUNDING, *self.problem.train.precision))
+
+    def where(self, rows: np.ndarray) -> str:
+        noun = self.row_word + "s" * (len(rows) > 1)
+        origin = " (counting from 1)" * (self.row_word == "row")
+        return f"{noun} {listing([str(line) for line in self.lines[rows]], 6)}{origin}"
+
+    @cached_property
+    def can_log_target(self) -> bool:
+        return not self.log_target and self.has_logarithm(self.target)
+
+    def can_log(self, feature: Feature) -> bool:
+        return (
+            isinstance(feature, NumberFeature)
+            and not feature.log
+            and self.has_logarithm(feature.name)
+        )
+
+    def can_drop(self, feature: int) -> bool:
+        """Another setting that names the column would refuse to go without it."""
+        name = self.encoder.features[feature].name
+        is_paired = self.terms.interactions is not True and feature in np.ravel(self.encoder.pairs)
+        return not (is_paired or name_key(name) in map(name_key, self.terms.log))
+
+    def dropping(self, column: str) -> str:
+        return list_override("data.drop", self.data.drop, column)
+
+    def dropping_rows(self, rows: np.ndarray) -> str:
+        return list_override("data.drop_lines", self.data.drop_lines, *sorted(self.lines[rows]))
+
+    def logging(self, *columns: str) -> str:
+        return list_override("terms.log", self.terms.log, *columns)
+
+    def pairing(self, pairs: list[tuple[int, int]]) -> str:
+        features = self.encoder.features
+        named = [[features[i].name for i in pair] for pair in self.encoder.pairs + pairs]
+        if any(set(name) & set(":,()[]'\"") for pair in named for name in pair):
+            return yaml_override("terms.interactions", named)
+        return list_override("terms.interactions", (), *map(":".join, named))

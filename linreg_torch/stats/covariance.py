@@ -1,0 +1,142 @@
+"""From a least-squares optimum to its inference, or to the reason why it has none."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linreg_torch.data.basis import Basis
+from linreg_torch.metrics import score
+from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.optimum import Optimum
+from linreg_torch.stats.inference import Estimates, Inference, Totals
+from linreg_torch.stats.relations import Relations
+from linreg_torch.stats.survey import Influence, Survey
+
+NO_SAY = 1e-7  # of a coefficient's variance; a smaller share is rounding
+NEAR_ENOUGH = 1e-3  # standard errors, between where descent stopped and the optimum
+
+PENALISED = "a penalty pulls the coefficients towards 0, which the formulas do not allow for"
+NO_DF = "there are no residual degrees of freedom, so nothing is left to measure the noise by"
+
+
+def why_no_inference(cost: Cost, is_net: bool, converged: bool | None) -> str | None:
+    if is_net:
+        return "a net has no coefficients"
+    if cost.is_penalised:
+        return PENALISED
+    if cost.is_robust:
+        return f"the formulas hold for least squares, and the loss is {cost.name}"
+    if converged is None:
+        return "with every setting given by hand, descent did not measure whether it converged"
+    return None if converged else "descent has not converged"
+
+
+class Weighing(NamedTuple):
+    rows: int  # of positive weight
+    mean_log_weight: float
+
+    @classmethod
+    def of(cls, count: int, weight: np.ndarray | None) -> "Weighing":
+        if weight is None:
+            return cls(count, 0.0)
+        weight = weight[weight > 0]
+        return cls(len(weight), float(np.log(weight / weight.mean()).mean()))
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """Least squares for one output. It holds no rows."""
+
+    optimum: Optimum
+    totals: Totals
+
+    @classmethod
+    def of(cls, optimum: Optimum, intercept: bool, weighing: Weighing) -> "Solved":
+        mse, variance = float(optimum.losses[0]), float(optimum.y_spread[0] ** 2)
+        size, (rows, mean_log) = len(optimum.root) + intercept, weighing
+        return cls(optimum, Totals(rows, size, intercept, mse, variance, mean_log))
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.totals.rows <= self.totals.size:
+            return NO_DF
+        return None if self.totals.variance else "the target never varies"
+
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+    def inference(
+        self,
+        names: list[str],
+        fitted: Line,
+        survey: Survey | None = None,
+        restating: tuple[Relations, Basis] | None = None,
+        log_target: bool = False,
+    ) -> Inference:
+        """HC3 and leave-one-out need a `survey`. `restating` turns centred terms to plain ones."""
+        optimum, totals = self.optimum, self.totals
+        value, factor, spread = np.append(*optimum.line), self._factor(), optimum.x_spread
+        if restating:
+            relations, basis = restating
+            value, factor = relations.stated(optimum.line), relations.restated(factor)
+            spread = spread if basis.is_plain else np.hypot.reduce(basis.columns(optimum.root))
+        length = np.hypot.reduce(factor, initial=0)  # squares could overflow
+        error = length * np.sqrt(totals.mse / (totals.rows - totals.size))
+        spread, influence = np.append(spread, np.nan), survey.influence if survey else None
+        robust = length * (self._robust_shares(factor / length, influence) if influence else np.nan)
+        known = np.where(np.append(optimum.independent, totals.has_intercept), 1, np.nan)
+        figures = value, error, robust, (length * spread) ** 2, value * spread / optimum.y_spread
+        return Inference(
+            names,
+            Estimates(*(known * each for each in figures)),
+            totals,
+            optimum.line,
+            optimum.x_centre,
+            optimum.whitener,
+            _leave_one_out(survey, totals.has_intercept, log_target) if survey else None,
+            self._notes(fitted),
+        )
+
+    def _factor(self) -> np.ndarray:
+        """(size, d + 1): how each of some independent errors moves the coefficients."""
+        whitener = self.optimum.whitener
+        factor = np.zeros((self.totals.size, len(whitener) + 1))
+        rank = whitener.shape[1]
+        factor[:rank] = np.c_[whitener.T, -self.optimum.x_centre @ whitener]
+        factor[rank:, -1] = 1
+        return factor
+
+    def _robust_shares(self, directions: np.ndarray, influence: Influence) -> np.ndarray:
+        """A coefficient that a row of leverage 1 has a say in has no HC3 error."""
+        optimum, variance = self.optimum, (influence.meat @ directions * directions).sum(axis=0)
+        if len(lone := np.flatnonzero(np.isnan(influence.room)).tolist()):
+            x = np.array([influence.notable[row] for row in lone]) - optimum.x_centre
+            z = np.c_[x @ optimum.whitener, np.ones((len(x), int(self.totals.has_intercept)))]
+            say = (z @ directions) ** 2 / (z**2).sum(axis=1, keepdims=True)
+            variance[say.max(axis=0) > NO_SAY] = np.nan
+        return np.sqrt(variance.clip(min=0))
+
+    def _notes(self, fitted: Line) -> list[str]:
+        totals, optimum = self.totals, self.optimum
+        is_exact = np.array_equal(np.append(*fitted), np.append(*optimum.line))
+        if is_exact or not totals.mse > 1e-20 * totals.variance:
+            return []
+        excess = (optimum.misses(fitted) ** 2).sum()
+        distance = np.sqrt(excess / totals.mse * (totals.rows - totals.size))
+        return [
+            "Tests and intervals are about the exact optimum. Descent stopped within "
+            f"{distance:.2g} standard errors of it."
+        ] * bool(distance > NEAR_ENOUGH)
+
+
+def _leave_one_out(survey: Survey, centred: bool, log_target: bool) -> dict[str, Any] | None:
+    """Each row predicted by the line through all the others, in the target's own units."""
+    if not (influence := survey.influence):
+        return None
+    free = ~np.isnan(influence.room)
+    y, weight = survey.y[free], survey.weight[free]
+    prediction = y - (influence.residual / influence.room)[free] / np.sqrt(weight)
+    if log_target:
+        prediction, y = np.exp(prediction), np.exp(y)
+    scores = score([(prediction, y, weight)], centred)
+    return scores and scores | {"rows": len(y), "rows_of_leverage_1": int((~free).sum())}

@@ -1,0 +1,128 @@
+"""Rows that lie far from the line, or so far from the other rows that they alone decide it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from linreg_torch.errors import counted, figure
+from linreg_torch.solvers.medians import robust_spread
+from linreg_torch.stats.case import LEVEL, Case
+from linreg_torch.stats.findings import LEVERAGE, Finding, percent
+from linreg_torch.stats.survey import HIGH_LEVERAGE, Influence
+
+LEAST_SHARE, GROSS_SHARE = 0.03, 0.25  # of the squared error
+ALONE = 0.05  # of an average row's room; with less, the line follows a row wherever it is
+FAR = 5  # times the average leverage
+MEDIAN_EFFICIENCY = 0.37  # a median deviation is as steady as an SD of this share of the rows
+WORTH_TELLING = 0.03  # as a change in a coefficient
+MOST_TO_DROP, MOST_LISTED = 10, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    case: Case
+    influence: Influence
+    off: np.ndarray  # (n,)  far from the line through the others
+    alone: np.ndarray  # (n,)  far from the others in their features
+
+    @classmethod
+    def of(cls, case: Case, influence: Influence) -> "Outliers":
+        n, df, r = len(influence.residual), influence.df, influence.standardised
+        alone, off = ~(influence.room > ALONE * df / n), np.zeros(n, bool)
+        if df > 1 and not case.is_rounding(influence.residual):
+            # Each row is judged by the noise of the others, and the level is shared among all.
+            t = np.abs(r) * np.sqrt((df - 1) / (df - r**2).clip(min=1e-300))
+            off = t > -stdtrit(df - 1, LEVEL / 2 / n)
+            off |= (influence.cooks_distance > 1) & (t > -stdtrit(df - 1, LEVEL / 4))
+            # Many outliers swell that noise and hide each other, but not from the median.
+            usual = r[case.survey.sampled]
+            middle = np.nanmedian(usual)
+            spread = robust_spread(usual[~np.isnan(usual)] - middle, None)
+            many = np.abs(r - middle) > -spread * stdtrit(MEDIAN_EFFICIENCY * df, LEVEL / 2 / n)
+            off |= many & (many.mean() < 0.25)
+        return cls(case, influence, off, alone)
+
+    def finding(self, other_faults: Collection[str]) -> Finding | None:
+        """Under a bend or an uneven spread, sound rows seem off. Only gross ones are then named."""
+        influence, cook = self.influence, np.nan_to_num(self.influence.cooks_distance)
+        share = influence.residual**2 / (influence.residual @ influence.residual or 1)
+        far = self.alone | (influence.leverage > FAR * influence.leverage.mean())
+        off, is_bent = self.off, "nonlinearity" in other_faults
+        if is_bent or {"heteroscedasticity", "non_normal"} & {*other_faults}:
+            steers = (cook > 1) & (influence.leverage > is_bent * HIGH_LEVERAGE)
+            off = off & (steers | (share > GROSS_SHARE))
+        if self.case.cost.is_robust:  # which disarms an outlier, unless it is far out in x
+            off = off & far & (cook[off & far].sum() > 1)
+        if share[off].sum() >= LEAST_SHARE or cook[off].sum() > 1:
+            rows = np.flatnonzero(off)
+            rows = rows[np.argsort(-cook[rows])]
+            return self._pulling(rows, share[rows].sum(), far[rows].any(), is_bent)
+        is_unchecked = self.alone.any() and not self.case.cost.is_penalised
+        return self._deciding(np.flatnonzero(self.alone)) if is_unchecked else None
+
+    def _pulling(self, rows: np.ndarray, share: float, is_far: bool, is_bent: bool) -> Finding:
+        case, worst, is_one = self.case, rows[0], len(rows) == 1
+        columns = self._extreme_columns(rows[self.alone[rows]])
+        cook = figure(self.influence.cooks_distance[worst], 2)
+        part = f"{percent(share)} of the squared error and " * bool(share >= LEAST_SHARE)
+        message = (
+            f"Outlier{'' if is_one else 's'}: {case.where(rows)} "
+            f"{'lies' if is_one else 'lie'} far from the line through the other rows, with "
+            f"{part}a Cook's distance of "
+            f"{'' if is_one else 'up to '}{cook}.{self._without(worst)}"
+        )
+        if is_bent:
+            message += " The bend may be the cause, so put that right first."
+            return self._finding(rows, columns, message, None)
+        if is_far:
+            message += " A robust loss cannot disarm a row that is also extreme in its features."
+        message += f" Check {'it' if is_one else 'them'}, and leave out only what is a mistake."
+        fix = None if is_far else "model.loss=huber"
+        if len(rows) <= (MOST_LISTED if is_far else MOST_TO_DROP):
+            fix = case.dropping_rows(rows)
+        return self._finding(rows, columns, message, fix)
+
+    def _deciding(self, rows: np.ndarray) -> Finding:
+        rows = rows[np.argsort(-self.influence.leverage[rows], kind="stable")]
+        columns, is_one = self._extreme_columns(rows), len(rows) == 1
+        leverage = f"{np.floor(1000 * self.influence.leverage[rows[0]] + 1e-4) / 1000:g}"
+        message = (
+            f"{LEVERAGE}: {self.case.where(rows)} {'has' if is_one else 'have'} a leverage of "
+            f"{'' if is_one else 'up to '}{leverage}, out of 1. The line follows such a row "
+            f"whatever its target, so what it says of {columns[0]!r}"
+            f"{' and ' + counted(len(columns) - 1, 'more column') if columns[1:] else ''} rests on "
+            "single rows. Only more rows like them can confirm it."
+        )
+        return self._finding(rows, columns, message, None)
+
+    def _finding(
+        self, rows: np.ndarray, columns: list[str], message: str, fix: str | None
+    ) -> Finding:
+        lines = self.case.lines[rows[:MOST_LISTED]].tolist()
+        return Finding("influential_points", columns, message, fix, lines)
+
+    def _say(self, row: int) -> np.ndarray:
+        """(d,): how far each coefficient follows this row, in its own standard errors."""
+        optimum = self.case.problem.optimum
+        z = (self.influence.notable[row] - optimum.x_centre) @ optimum.whitener
+        return optimum.whitener @ z / np.hypot.reduce(optimum.whitener, 1, initial=1e-300)
+
+    def _extreme_columns(self, rows: np.ndarray) -> list[str]:
+        return self.case.columns_of([int(np.abs(self._say(row)).argmax()) for row in rows])
+
+    def _without(self, row: int) -> str:
+        case, influence, optimum = self.case, self.influence, self.case.problem.optimum
+        if row not in influence.notable or not (case.cost.is_least_squares and case.basis.is_plain):
+            return ""
+        say = self._say(row)
+        term, weight = int(np.abs(say).argmax()), case.survey.weight[row]
+        miss = influence.residual[row] * np.sqrt(weight) / influence.room[row]
+        step = say[term] * np.hypot.reduce(optimum.whitener[term], initial=0) * miss
+        now = optimum.line.coefficients[0, term]
+        then = now - step / case.problem.train.count
+        return bool(abs(then - now) > WORTH_TELLING * abs(now)) * (
+            f" Without {case.row_word} {case.lines[row]}, the coefficient of "
+            f"{case.problem.names[term]!r} would be {figure(then, 3)} and not {figure(now, 3)}."
+        )

@@ -1,0 +1,234 @@
+"""Findings on tables whose faults are planted. scripts/simulate.py has the full-size trial."""
+
+import runpy
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import linreg_torch
+
+SIMULATION = runpy.run_path(Path(__file__).parents[2] / "scripts/simulate.py")
+
+
+def sound(rows=400, seed=1):
+    a, b, error = np.random.default_rng(seed).standard_normal((3, rows))
+    return {"a": a, "b": b, "y": 20 + 2 * a - b + error}
+
+
+def findings(table, *overrides):
+    return {f.code: f for f in linreg_torch.fit(table, "y", *overrides, out=False).findings}
+
+
+def test_intervals_cover():
+    shares = SIMULATION["coverage"](300)
+    assert all(0.91 <= share <= 0.985 for share in shares.values()), shares
+
+
+@pytest.mark.parametrize(("rows", "tables"), [(50, 40), (1000, 6), (100_000, 1)])
+def test_few_sound_tables_get_a_finding(rows, tables):
+    makers = SIMULATION["SOUND"].values()
+    assert np.mean([SIMULATION["false_alarms"](make, rows, tables)[0] for make in makers]) <= 0.1
+
+
+@pytest.mark.filterwarnings("ignore::linreg_torch.TrainingWarning")
+@pytest.mark.parametrize("name", SIMULATION["DEFECTS"])
+def test_a_planted_defect_is_found_and_its_fix_works(name):
+    tables = 1 if name.endswith("columns") else 3
+    found, offered, worked = SIMULATION["detection"](name, tables)
+    assert found == tables and worked == offered
+
+
+def test_a_million_rows_do_not_flag_trifles():
+    table = sound(1_000_000)
+    error = table["y"] - 20 - 2 * table["a"] + table["b"]
+    table["y"] += 0.03 * table["a"] ** 2 + error * 0.05 * table["b"] + 0.05 * np.roll(error, 1)
+    table["y"] += 0.02 * error**2
+    table["y"][:3] += 9
+    table["c"] = table["a"] + 0.25 * np.random.default_rng(2).standard_normal(1_000_000)
+    assert findings(table) == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        (lambda t, e: t["a"] ** 2, "nonlinearity"),
+        (lambda t, e: t["a"] * t["b"], "nonlinearity"),
+        (lambda t, e: e * np.exp(t["a"] / 2), "heteroscedasticity"),
+        (lambda t, e: 40.0 * (np.arange(400) == 5), "influential_points"),
+        (lambda t, e: 15.0 * (np.arange(400) % 12 == 5), "influential_points"),
+        (lambda t, e: 3 * np.sign(e), "non_normal"),
+    ],
+)
+def test_one_fault_gives_one_finding(change, code):
+    table = sound()
+    table["y"] += change(table, table["y"] - 20 - 2 * table["a"] + table["b"])
+    assert list(findings(table)) == [code]
+
+
+def test_only_the_column_that_bends_is_named():
+    table = sound()
+    table["y"] += 3 * table["a"] ** 2
+    finding = findings(table)["nonlinearity"]
+    assert (finding.columns, finding.fix) == (["a"], "terms.degree=2")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rows_at_the_end_of_a_bend_are_never_offered_for_dropping(seed):
+    table = sound(1000, seed)
+    found = findings(table | {"a": np.exp(table["a"])})
+    assert [finding.fix for finding in found.values() if finding.fix] == ["terms.log=a"]
+
+
+def test_an_outlier_is_named_by_its_line_whatever_was_dropped_before_it(write):
+    table = sound(200)
+    table["y"][150] += 60
+    rows = [
+        f"{a},{b},{y},{int(i != 40)}"
+        for i, (a, b, y) in enumerate(zip(*table.values(), strict=True))
+    ]
+    rows[3] = "1,,2,1"
+    path = write("a,b,y,w\n\n" + "\n".join(rows))
+    overrides = ["data.weight=w", "data.drop_lines=9", "split.test=0.1"]
+    finding = findings(path, *overrides)["influential_points"]
+    assert (finding.lines, finding.fix) == ([153], "data.drop_lines=9,153")
+    assert "line 153 lies" in finding.message
+    assert "influential_points" not in findings(path, *overrides, finding.fix)
+
+
+def test_what_a_row_does_to_a_coefficient_is_told_truly():
+    table = sound(30) | {"w": np.linspace(1, 3, 30)}
+    table["a"][4] = 12
+    without = linreg_torch.fit(table, "y", "data.weight=w", "data.drop_lines=5", out=False)
+    message = findings(table, "data.weight=w")["influential_points"].message
+    assert (
+        f"Without row 5, the coefficient of 'a' would be {without.coefficients['a']:.3g}" in message
+    )
+
+
+def test_a_robust_loss_disarms_an_outlier_in_y_but_not_one_in_x():
+    table = sound()
+    table["y"][:20] += 50
+    assert findings(table)["influential_points"].fix == "model.loss=huber"
+    assert findings(table, "model.loss=huber") == {}
+    table = sound()
+    table["a"][0] = 3000
+    for loss in ("mse", "mae"):
+        assert (
+            findings(table, f"model.loss={loss}")["influential_points"].fix == "data.drop_lines=1"
+        )
+
+
+def test_weights_that_explain_uneven_errors_clear_the_finding():
+    table = sound()
+    spread = np.exp(table["a"])
+    table["y"] += spread * 5 * np.random.default_rng(3).standard_normal(400)
+    table["w"] = 1 / (1 + 25 * spread**2)
+    assert "heteroscedasticity" in findings(table, "data.drop=w")
+    assert findings(table, "data.weight=w") == {}
+
+
+def test_a_table_sorted_by_its_target_is_not_autocorrelated():
+    table = sound()
+    order = np.argsort(table["y"])
+    assert findings({name: column[order] for name, column in table.items()}) == {}
+
+
+def test_powers_and_levels_are_not_collinear_by_design():
+    table = sound()
+    table |= {
+        "a": table["a"] + 50,
+        "kind": np.where(np.arange(400) < 6, "a", np.resize([*"bcd"], 400)),
+    }
+    run = linreg_torch.fit(table, "y", "terms.degree=3", out=False)
+    assert run.inference.vif["a"] > 1e4 and run.inference.vif["kind=b"] > 10 and not run.findings
+
+
+@pytest.mark.parametrize("name", ["floor area", "a:b", "size (m2, net)", "it's", "x,y", "面積"])
+def test_a_fix_pastes_whatever_the_names(name):
+    plain = sound()
+    product = {name: plain["a"], "b": plain["b"], "y": plain["y"] + plain["a"] * plain["b"]}
+    leak = plain | {name: 3 * plain["y"]}
+    for table, code in ((product, "nonlinearity"), (leak, "leakage")):
+        (override,) = shlex.split(findings(table)[code].fix)
+        assert findings(table, override) == {}
+
+
+def test_a_fix_keeps_what_was_set_and_never_asks_for_the_log_of_a_held_out_0():
+    table = sound(1000)
+    table = {"a": np.exp(table["a"]), "b": np.exp(table["b"]), "y": table["y"]}
+    assert findings(table, "terms.log=a")["nonlinearity"].fix == "terms.log=a,b"
+    table["b"][-1] = 0
+    overrides = ["terms.log=a", "split.test=0.1", "split.shuffle=false"]
+    assert "log" not in findings(table, *overrides)["nonlinearity"].fix
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["model.l1=auto"],
+        ["model.l2=1"],
+        ["model.loss=mae"],
+        ["train.solver=descent", "model.hidden=8", "split.validation=0.2"],
+    ],
+)
+def test_no_signal_under_any_model(overrides):
+    table = sound(1000)
+    assert findings(table, *overrides) == {}
+    assert "no_signal" in findings(table | {"y": sound(1000, seed=2)["y"]}, *overrides)
+
+
+def test_a_penalty_or_a_missing_intercept_can_be_what_hides_the_signal():
+    assert findings(sound(), "model.l1=50")["no_signal"].fix == "model.l1=auto"
+    assert findings(sound(), "model.intercept=false")["nonlinearity"].fix == "model.intercept=true"
+
+
+def test_validation_rows_show_overfitting_and_test_rows_are_never_asked():
+    random = np.random.default_rng(0)
+    table = {f"z{i}": random.standard_normal(300) for i in range(140)} | sound(300)
+    assert (
+        "validation rows"
+        in findings(table, "model.l2=1e-6", "split.validation=0.4")["overfitting"].message
+    )
+    assert "overfitting" not in findings(table, "model.l2=1e-6", "split.test=0.4")
+
+
+@pytest.mark.filterwarnings("ignore::linreg_torch.TrainingWarning")
+def test_unconverged_descent_is_not_blamed_on_the_data():
+    assert list(findings(sound(), "train.solver=descent", "train.lr=1e-5", "train.epochs=1")) == [
+        "not_converged"
+    ]
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.sampled_from([1e-60, 1e-3, 1e60]))
+def test_units_change_no_finding(seed, unit):
+    table = sound(80, seed)
+    table["y"] += table["a"] ** 2 * (seed % 2) + 20 * (np.arange(80) == seed % 160)
+    scaled = {"a": (table["a"] + 100) * unit, "b": table["b"] / unit, "y": table["y"] * unit}
+    assert {c: f.lines for c, f in findings(scaled).items()} == {
+        c: f.lines for c, f in findings(table).items()
+    }
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=120)
+@given(
+    st.lists(
+        st.tuples(*[st.sampled_from([0, 0, 1, 1, 2, 3.5, 1000])] * 3), min_size=1, max_size=40
+    ),
+    st.sampled_from(
+        ["seed=0", "terms.degree=3", "model.intercept=false", "model.loss=mae", "model.l2=1"]
+    ),
+)
+def test_any_small_table_is_judged_or_refused_in_words(rows, override):
+    try:
+        run = linreg_torch.fit(
+            dict(zip("aby", zip(*rows, strict=True), strict=True)), "y", override, out=False
+        )
+    except linreg_torch.InputError:
+        return
+    assert not {"nan", "inf"} & set(run.summary().replace(",", " ").replace(".", " ").split())
