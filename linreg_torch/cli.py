@@ -114,6 +114,7 @@ def sweep(
     _say(f"{done.summary()}\n")
     if done.winner and done.winner.folder:
         _say(f"Winner:     {printable(done.winner.folder.as_posix())}")
+        _say_report(done.winner.folder)
     _say_where(done.folder)
     if not any(member.score is not None for member in done.members):
         raise typer.Exit(DIVERGED)
@@ -160,12 +161,16 @@ def _run(
         raise typer.Exit(DIVERGED)
 
 
-def _say_where(path: Path | None) -> None:
+def _say_report(folder: Path) -> None:
     from linreg_torch.runs.folder import REPORT
 
+    if (folder / REPORT).is_file():
+        _say(f"Report:     {printable((folder / REPORT).as_posix())}")
+
+
+def _say_where(path: Path | None) -> None:
     folder = Path(path or "").as_posix()
-    if (report := Path(folder, REPORT)).is_file():
-        _say(f"Report:     {printable(report.as_posix())}")
+    _say_report(Path(folder))
     _say(f"Run folder: {printable(folder)}")
     _say(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
 

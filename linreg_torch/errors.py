@@ -49,7 +49,11 @@ def listing(items: Sequence[str], most: int = 8) -> str:
 
 def figure(value: float, digits: int = 6) -> str:
     """To `digits` significant digits, except that a large number is written out whole."""
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
+    return (
+        f"{value:.0f}"
+        if 10 ** (digits - 1) <= abs(value) < 10 ** (digits + 6)
+        else f"{value:.{digits}g}"
+    )
 
 
 def counted(count: int, noun: str) -> str:

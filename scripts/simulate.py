@@ -36,9 +36,9 @@ def coverage(replicates: int, seed: int = 0) -> dict[str, float]:
             each = {
                 "intercept": (bounds["(intercept)"], 3),
                 "slope": (bounds["x0"], 2),
-                "mean of a new row": (it.interval(x[:1], "confidence")[:, 0], mean[0]),
+                "mean of a new row": (it.bounds_at(x[:1], "confidence")[:, 0], mean[0]),
                 "new row": (
-                    it.interval(x[:1], "prediction", weight=w[0] / w[1:].mean())[:, 0],
+                    it.bounds_at(x[:1], "prediction", weight=w[0] / w[1:].mean())[:, 0],
                     y[0],
                 ),
             }
@@ -83,6 +83,8 @@ SOUND: dict[str, Maker] = {
     "3 skewed features": _skewed,
     "8 correlated features": _correlated,
     "a category": _with_category,
+    "two groups": lambda r, n: _table(1.0 * r.integers(0, 2, (1, n)), r.standard_normal(n) - 3),
+    "3 whole numbers": lambda r, n: _table(1.0 * r.integers(0, 5, (3, n)), r.standard_normal(n)),
 }
 
 
@@ -146,6 +148,11 @@ DEFECTS: dict[str, tuple[str, Maker, tuple[str, ...]]] = {
         _altered(lambda r, t: {"y": np.exp(_noisy(r, t["y"], 3) / 10)}),
         (),
     ),
+    "a spread that drifts": (
+        "heteroscedasticity",
+        _planted(lambda r, x, e: e * np.linspace(1, 3, len(e))),
+        (),
+    ),
     "errors with a memory": ("autocorrelation", _planted(lambda r, x, e: _remembering(e)), ()),
     "heavy tails": ("non_normal", _planted(lambda r, x, e: r.standard_t(3, len(e))), ()),
     "skewed errors": ("non_normal", _planted(lambda r, x, e: r.gamma(4, 0.5, len(e))), ()),
@@ -159,6 +166,8 @@ DEFECTS: dict[str, tuple[str, Maker, tuple[str, ...]]] = {
     "a mistyped feature": ("influential_points", _altered(_mistyped), ()),
     "250 useless columns": ("overfitting", _noise_columns(250), ()),
     "degree 15": ("overfitting", _planted(lambda r, x, e: e), ("terms.degree=15",)),
+    "a weak ridge": ("overfitting", _noise_columns(250), ("model.l2=0.001",)),
+    "a strong ridge": ("underfitting", _planted(lambda r, x, e: e), ("model.l2=2",)),
     "a random target": ("no_signal", _altered(lambda r, t: {"y": r.permutation(t["y"])}), ()),
     "the target as a feature": (
         "leakage",

@@ -47,6 +47,10 @@ class NumberFeature:
         return self.factors + [f"{self.factors[0]}^{p}" for p in range(2, self.degree + 1)]
 
     @property
+    def is_date(self) -> bool:
+        return bool(self.form and self.form.is_date)
+
+    @property
     def span(self) -> tuple[float, float]:
         """The lowest and highest value of the first term in training."""
         is_logged = self.log and self.low > 0
@@ -67,7 +71,7 @@ class NumberFeature:
 
     def flags(self, values: np.ndarray) -> Iterator[Flag]:
         yield Flag("imputed", f"imputed: {self.name} is missing", np.isnan(values))
-        show = shown if self.form and self.form.is_date else "{:.10g}".format
+        show = shown if self.is_date else "{:.10g}".format
         text = f"extrapolation: {self.name} was {show(self.low)} to {show(self.high)} in training"
         slack = 1e-6 * (self.high - self.low)  # the same rows, once in float32, are no news
         yield Flag(
@@ -83,6 +87,7 @@ class CategoryFeature:
     has_baseline: bool  # the first level then has no term, and the intercept stands for it
 
     centre: ClassVar[float] = 0.0
+    is_date: ClassVar[bool] = False
     span: ClassVar[tuple[float, float]] = (0.0, 1.0)
 
     @property

@@ -8,6 +8,7 @@ from itertools import combinations
 from linreg_torch.data.encoding import Encoder, require_positive
 from linreg_torch.data.features import MOST_TERMS, Feature, NumberFeature
 from linreg_torch.data.options import TermOptions
+from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.data.selection import Selection
 from linreg_torch.errors import InputError, list_override
 from linreg_torch.reading.labels import Labels
@@ -52,7 +53,7 @@ def expanded(encoder: Encoder, table: Table, options: TermOptions, centred: bool
     encoder = Encoder(features, encoder.text_missing, pairs)
     if not encoder.terms:
         raise InputError("The features have only one level in the training rows: nothing to fit.")
-    twice, count = Counter(encoder.terms).most_common(1)[0]
+    twice, count = Counter([INTERCEPT, *encoder.terms]).most_common(1)[0]
     if count > 1:
         raise InputError(
             f"A column and a term made from others are both called {twice!r}. Rename one."

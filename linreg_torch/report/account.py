@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.errors import InputError, counted, figure, printable
-from linreg_torch.report.tables import Cells, aligned
+from linreg_torch.report.tables import Cells, aligned, metric_cell
 from linreg_torch.stats.findings import Finding, chance
 from linreg_torch.stats.inference import LEVEL, Inference
 from linreg_torch.stats.words import Words
@@ -22,10 +22,10 @@ class Summary(str):
     opening: str
 
     @classmethod
-    def of(cls, account: "Account", opening: str = "") -> "Summary":
+    def of(cls, account: "Account", opening: str = "", with_estimates: bool = False) -> "Summary":
         parts = [
             opening,
-            account.text(with_estimates=not opening),
+            account.text(with_estimates=with_estimates),
             *map(str, account.findings or []),
         ]
         summary = cls(printable("\n\n".join(filter(None, parts))))
@@ -107,12 +107,14 @@ class Account:
             ]
             for name, each in columns.items()
         ]
+        if inference.totals.is_perfect and self.words:
+            cells[0] = list(map(_cell, self.words.values.values()))
         return [["", *columns], *map(list, zip(self._bounds, *cells, strict=True))]
 
     @property
     def bars(self) -> dict[str, list[float]]:
         """By term, its standardised interval and estimate, as percentages with 0 at 50."""
-        if (inference := self.inference) is None:
+        if (inference := self.inference) is None or inference.totals.is_perfect:
             return {}
         tests, estimates = inference.tests(self.level, self.robust), inference.estimates
         with np.errstate(all="ignore"):
@@ -127,21 +129,19 @@ class Account:
         if (it := self.inference) is None:
             return [f"There are no standard errors or intervals: {self.no_inference}."]
         r2 = "R2" if it.totals.has_intercept else "R2 (about 0)"
-        of_logs = " of the logs" * bool(self.words and self.words.log_target)
+        of_logs = "In logs, residual" if self.words and self.words.log_target else "Residual"
         lines = [
-            f"Residual SD{of_logs} {_cell(it.residual_sd)} on {counted(it.df, 'degree')} of "
+            f"{of_logs} SD {_cell(it.residual_sd)} on {counted(it.df, 'degree')} of "
             f"freedom. {r2} {it.r2:.4f}, adjusted {it.adjusted_r2:.4f}."
         ]
-        if math.isfinite(it.f_statistic + it.aic):
+        if math.isfinite(it.f_statistic) and not it.totals.is_perfect:
             lines.append(
                 f"F({it.model_df}, {it.df}) = {_cell(it.f_statistic)}, {chance(it.f_p_value)}. "
                 f"AIC {it.aic:.1f}, BIC {it.bic:.1f}."
             )
         if unseen := it.leave_one_out:
-            its_r2 = "undefined" if unseen["r2"] is None else f"{unseen['r2']:.4f}"
-            lines.append(
-                f"Out of sample, by leave-one-out: RMSE {figure(unseen['rmse'])}, {r2} {its_r2}."
-            )
+            rmse, its_r2 = metric_cell(unseen, "rmse"), metric_cell(unseen, "r2")
+            lines.append(f"Out of sample, by leave-one-out: RMSE {rmse}, {r2} {its_r2}.")
             if lone := unseen["rows_of_leverage_1"]:
                 lines.append(
                     f"That and HC3 pass over {counted(lone, 'row')} of leverage 1, which the line "
@@ -155,7 +155,7 @@ class Account:
         if self.inference or (with_estimates and self.words):
             headings, *rows = self.table
             parts.append(aligned([headings, *rows[:most]]) + _more(len(rows), most))
-        if self.inference or self.words:
+        if with_estimates or self.words:
             parts.append("\n".join(self.statistics))
         if self.words and (sentences := list(self.sentences.values())):
             lines = [self.words.lead, *(f"  {sentence}" for sentence in sentences[:most])]

@@ -19,7 +19,8 @@ from linreg_torch.errors import printable
 
 BLUE, ORANGE, GREY, RED = "#2563a8", "#d9730d", "#6b7280", "#b91c1c"
 INCHES = (4.8, 3.4)
-FRAME = (0.17, 0.15, 0.8, 0.81)  # left, bottom, width and height of the axes
+FRAME = (0.17, 0.15, 0.8, 0.79)  # left, bottom, width and height of the axes
+MOST_LABELS, LABEL_ROOM = 5, (0.2, 0.07)  # as shares of the axes
 MOST_VECTOR_POINTS, LONGEST_LABEL = 300, 36
 
 
@@ -71,19 +72,40 @@ def draw(chart: Chart, axes: Axes | None = None, titled: bool = True) -> Figure:
         (line,) = axes.plot(x, y, marker="o" * (len(x) == 1), ls=dashes, color=colour, lw=1.5)
         named += [(line, label)] * bool(label)
     if named:
-        artists, labels = [a for a, _ in named], [f" {_label(label, 22)}" for _, label in named]
-        for text in axes.legend(artists, labels, fontsize=8, framealpha=0.6).get_texts():
-            text.set_parse_math(False)
-    for *spot, label in chart.marks:
-        axes.plot(*spot, "o", color=RED, ms=8, mfc="none")
-        axes.annotate(
-            label, (spot[0], spot[1]), (-7, -3), textcoords="offset points", ha="right", color=RED
-        )
+        _legend(axes, named)
     for rule, place in ((axes.axhline, chart.level), (axes.axvline, chart.upright)):
         if place is not None:
             rule(place, color=GREY, lw=0.8, ls="--")
     _dress(chart, axes, titled)
+    _mark(axes, chart.marks)
     return axes.get_figure(root=True)  # type: ignore[return-value]
+
+
+def _legend(axes: Axes, named: list[tuple[Artist, str]]) -> None:
+    """A long one gets a strip of its own above the curves."""
+    artists, place = [artist for artist, _ in named], dict[str, Any]()
+    if len(named) > 4:
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, high + 0.22 * (high - low))
+        place = {"loc": "upper center", "ncols": 3, "columnspacing": 0.8, "handlelength": 1}
+    labels = [f" {_label(label, 14 if place else 22)}" for _, label in named]  # _ would hide one
+    for text in axes.legend(artists, labels, fontsize=8, framealpha=0.6, **place).get_texts():
+        text.set_parse_math(False)
+
+
+def _mark(axes: Axes, marks: Sequence[tuple[float, float, str]]) -> None:
+    """Ring them all, and label the first few that have room."""
+    if not marks:
+        return
+    spots, taken = np.array([mark[:2] for mark in marks]), list[np.ndarray]()
+    axes.plot(*spots.T, "o", color=RED, ms=8, mfc="none")
+    places = spots / np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+    for (x, y, label), place in zip(marks, places, strict=True):
+        if len(taken) < MOST_LABELS and all((np.abs(place - t) > LABEL_ROOM).any() for t in taken):
+            axes.annotate(
+                label, (x, y), (-7, -3), textcoords="offset points", ha="right", color=RED
+            )
+            taken.append(place)
 
 
 def _dress(chart: Chart, axes: Axes, titled: bool) -> None:

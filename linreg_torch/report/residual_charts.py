@@ -12,7 +12,7 @@ from linreg_torch.stats.noise import normal_scores
 from linreg_torch.stats.scatter import smooth, thinned
 from linreg_torch.stats.survey import Survey
 
-MOST_MARKED, CURVE_POINTS = 5, 200
+CURVE_POINTS = 200
 
 # From values of the one feature to predictions, and the bounds of each kind of interval.
 Trace = Callable[[np.ndarray], tuple[np.ndarray, dict[str, np.ndarray]]]
@@ -32,13 +32,14 @@ class ResidualCharts:
         prediction, bounds = trace(grid)
         caption = "The rows and the fitted line."
         if bounds:
-            caption += " The dark band should hold the true line, and the light one 95% of rows."
+            caption += " The dark band should hold the true line, and the light one 95% of rows"
+            caption += " of average weight." if self._is_weighted else "."
         y = np.exp(self.survey.y) if self.log_target else self.survey.y
         return replace(
             self.scatter("The fit", caption, (feature.name, self.target), x, y),
             curves=[Curve(grid, prediction)],
             bands=[(grid, ends, f"95% {kind}") for kind, ends in bounds.items()],
-            x_is_date=bool(feature.form and feature.form.is_date),
+            x_is_date=feature.is_date,
         )
 
     def predicted(self) -> Chart:
@@ -50,8 +51,9 @@ class ResidualCharts:
         return replace(chart, curves=[Curve(ends, ends)])
 
     def residuals(self) -> Chart:
-        x, y = self.survey.fitted, self.survey.y - self.survey.fitted
-        caption = "Should be a level band around 0. A bend in the smooth is a missed pattern."
+        x, y = self.survey.fitted, self._residuals
+        caption = "Should be a level band. A bend in the smooth is a missed pattern."
+        caption += " Each is times the root of its weight." * self._is_weighted
         chart = self.scatter("Residuals", caption, (self._prediction, "residual"), x, y)
         return replace(chart, curves=[Curve(*smooth(x, y))], level=0)
 
@@ -78,20 +80,21 @@ class ResidualCharts:
         influence = self.survey.influence
         assert influence
         x, y = influence.leverage, np.where(np.isnan(influence.room), 0, influence.standardised)
-        caption = "Rows past a Cook's distance of 0.5 (grey) or 1 (red) move the line much."
-        caption += " One of leverage 1 is drawn at 0." * bool(np.isnan(influence.room).any())
+        caption = (
+            f"The largest Cook's distance is {np.nan_to_num(influence.cooks_distance).max():.2g}."
+        )
+        caption += " A row of leverage 1 is drawn at 0." * bool(np.isnan(influence.room).any())
         caption += " This is least squares on the same terms." * (not self.is_least_squares)
-        labels = ("leverage", "standardised residual")
-        chart = self.scatter("Leverage and Cook's distance", caption, labels, x, y)
         right, top = 1.08 * x.max() or 1.0, 1.15 * max(np.abs(y).max(), 2)
         grid, curves = np.linspace(0, min(right, 1), CURVE_POINTS)[1:], []
         for distance, colour in ((0.5, GREY), (1, RED)):
             edge = np.sqrt(distance * influence.size * (1 - grid) / grid)
             if edge[-1] < top:
                 curves += [Curve(grid, side * edge, "", colour, "--") for side in (1, -1)]
-        largest = np.nan_to_num(influence.cooks_distance).max()
-        caption = f"{chart.caption} The largest is {largest:.2g}."
-        return replace(chart, caption=caption, curves=curves, window=[(0, right), (-top, top)])
+        caption += " Rows past 0.5 (grey) or 1 (red) move the line much." * bool(curves)
+        labels = ("leverage", "standardised residual")
+        chart = self.scatter("Leverage and Cook's distance", caption, labels, x, y)
+        return replace(chart, curves=curves, window=[(0, right), (-top, top)])
 
     def scatter(
         self, title: str, caption: str, labels: tuple[str, str], x: np.ndarray, y: np.ndarray
@@ -99,7 +102,7 @@ class ResidualCharts:
         rows = thinned(x, y)
         if len(rows) < (drawable := (np.isfinite(x) & np.isfinite(y)).sum()):
             caption += f" Shows {len(rows):,} of {drawable:,} rows, with every outlying one."
-        marks = [(x[row], y[row], label) for row, label in self.marked.items()][:MOST_MARKED]
+        marks = [(x[row], y[row], label) for row, label in self.marked.items()]
         marks = [mark for mark in marks if np.isfinite(mark[:2]).all()]
         return Chart(title, caption, labels, (x[rows], y[rows]), marks=marks)
 
@@ -116,5 +119,13 @@ class ResidualCharts:
         survey = self.survey
         if self.is_least_squares and survey.influence:
             return survey.influence.standardised
-        residual = (survey.y - survey.fitted) * np.sqrt(survey.weight)
-        return residual / (np.sqrt(np.mean(residual**2)) or 1)
+        # A quantile's residuals are not meant to lie around 0.
+        return (self._residuals - self._residuals.mean()) / (self._residuals.std() or 1)
+
+    @cached_property
+    def _residuals(self) -> np.ndarray:
+        return (self.survey.y - self.survey.fitted) * np.sqrt(self.survey.weight)
+
+    @property
+    def _is_weighted(self) -> bool:
+        return bool(np.ptp(self.survey.weight))

@@ -1,5 +1,6 @@
 """Tables as rows of text, for a terminal or a page. The first row holds the headings."""
 
+import math
 import unicodedata
 from collections.abc import Mapping
 
@@ -16,10 +17,14 @@ def metric_cells(
     names = [name for name in METRICS if all(name in scores for scores in metrics.values())]
     table = [["", "rows", *(METRICS[name] for name in names), "R2" if centred else "R2 (about 0)"]]
     for part, scores in metrics.items():
-        r2 = "undefined" if scores["r2"] is None else f"{round(scores['r2'], 4) + 0:.4f}"
-        errors = (figure(scores[name] or 0) for name in names)
-        table.append([part, f"{rows[part]:,}", *errors, r2])
+        table.append([part, f"{rows[part]:,}", *(metric_cell(scores, n) for n in (*names, "r2"))])
     return table
+
+
+def metric_cell(scores: Mapping[str, float | None], name: str) -> str:
+    if (value := scores[name]) is None or not math.isfinite(value):
+        return "undefined"
+    return f"{round(value, 4) + 0:.4f}" if name == "r2" and value > -1e6 else figure(value)
 
 
 def aligned(table: Cells) -> str:

@@ -14,7 +14,7 @@ from linreg_torch.stats.landscape import Landscape
 LOSS_RANGE = (1e-60, 1e60)  # what a logarithmic axis still labels well
 MOST_EPOCHS, MOST_FRAMES = 1000, 1001
 MOST_PATHS, NAMED_PATHS = 60, 6
-PATH_COLOURS = (BLUE, ORANGE, "#15803d", "#b91c1c", "#7e22ce", "#0e7490")
+PATH_COLOURS = (BLUE, ORANGE, "#15803d", "#b91c1c", "#7e22ce", "black")
 OFF_THE_PAGE = 1e4  # widths of a chart; a browser cannot draw much further
 
 

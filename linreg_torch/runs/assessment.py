@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.errors import counted
 from linreg_torch.fitting.history import Outcome
@@ -60,27 +58,34 @@ def assess(
         survey,
         dataset.encoder,
         dataset.target,
+        solved.totals if solved else None,
         lines=dataset.selection.lines[dataset.members("train")],
         row_word="line" if dataset.precedent.separator else "row",
         log_target=dataset.log_target,
         has_logarithm=dataset.has_logarithm,
         has_fixed_epochs=config.train.epochs != "auto",
+        holds_out_the_end=not config.split.shuffle,
         tuned_loss=float(search.loss.min()) if search else None,
         data=config.data,
         terms=config.terms,
     )
-    found += diagnose(case, solved.totals if solved else None, inference)
+    found += diagnose(case)
     return Assessment(inference, obstacle, ranked(found), survey)
 
 
 def least_squares(dataset: Dataset, objective: Objective) -> Solved | None:
     """It shows the leverage of rows under any cost, but is not worth a long solve for that."""
-    problem, weight = objective.problem, dataset.selection.weight
+    problem = objective.problem
     is_costly = problem.train.is_wide or dataset.width > MOST_TERMS_TO_REFIT
     if objective.cost.is_penalised and is_costly:
         return None
+    return Solved.of(problem.optimum, problem.intercept, _weighing(dataset))
+
+
+def _weighing(dataset: Dataset) -> Weighing:
+    weight = dataset.selection.weight
     weight = None if weight is None else weight[dataset.members("train")]
-    return Solved.of(problem.optimum, problem.intercept, Weighing.of(problem.train.count, weight))
+    return Weighing.of(dataset.counts["train"], weight)
 
 
 def _with_provenance(inference: Inference, dataset: Dataset) -> Inference:
@@ -91,6 +96,5 @@ def _with_provenance(inference: Inference, dataset: Dataset) -> Inference:
             f"{counted(filled, 'filled-in cell')} as measured."
         )
     if selection.weight is not None:
-        mean = float(np.mean(selection.weight[dataset.members("train")]))
-        weighting = selection.weight_name, mean
+        weighting = selection.weight_name, _weighing(dataset).mean_weight
     return replace(inference, notes=notes, weighting=weighting)

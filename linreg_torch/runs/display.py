@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from linreg_torch.data.basis import Basis
 from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.errors import counted, figure, listing, printable
 from linreg_torch.report.tables import aligned, metric_cells
@@ -13,7 +10,6 @@ from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.net import Net
 
 MOST_TERMS_SHOWN = 40
-ROUNDING = 1e-13  # a term this much smaller than the largest is shown as 0
 
 
 def describe(result: Mapping[str, Any], model: SavedModel | None) -> str:
@@ -59,21 +55,14 @@ def _target(model: SavedModel) -> str:
 def _equation(
     model: SavedModel, truth: Mapping[str, float] | None, is_sparse: bool, most: int
 ) -> list[str]:
-    basis = Basis(model.encoder)
-    reach = dict(zip(model.encoder.terms, basis.reach(centred=False), strict=True))
+    assert model.words
     terms = {
         term: value
-        for term, value in model.values.items()
+        for term, value in model.words.values.items()
         if value is not None and (value or not is_sparse)
     }
-    sizes = {term: abs(value) * reach.get(term, 1) for term, value in terms.items()}
-    # The plain powers of a column far from 0 are huge, and cancel. They are no yardstick.
-    fitted = np.append(*model.predictor) * np.append(basis.reach(centred=True), 1)
-    least = ROUNDING * np.abs(fitted).max()
-
     lines = []
     for term, value in list(terms.items())[:most]:
-        value = value if sizes[term] > least else 0.0
         line = f"  {'-' if value < 0 else '+'} {figure(abs(value))}"
         line += "" if term == INTERCEPT else f" * {term}"
         lines.append(f"{line:<24}  (true: {truth[term]:g})" if truth and term in truth else line)
@@ -86,6 +75,8 @@ def _equation(
 def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
     """What was minimised, unless it is the plain squared error."""
     training, search, lines = result["training"], result["cross_validation"], []
+    for name in (n for n, column in result["columns"].items() if column["used_as"] == "weight"):
+        lines.append(f"Rows are weighted by {name}, in the metrics too.")
     if model.log_target:
         lines.append(f"Losses are in logs. Predictions and metrics are of {model.target} itself.")
     if training["loss"] != "mse":

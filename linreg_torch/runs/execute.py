@@ -97,6 +97,7 @@ class Job:
             trust = assess(config, dataset, objective, outcome, relations, search)
             saved = outcome.model and replace(
                 self._saved(outcome.model, relations),
+                quantile=objective.cost.quantile if objective.cost.has_kink else None,
                 inference=trust.inference,
                 no_inference=trust.no_inference,
                 findings=trust.findings,

@@ -35,6 +35,7 @@ def to_bytes(model: SavedModel) -> bytes:
         "encoder": TypeAdapter(Encoder).dump_python(model.encoder, exclude_defaults=True),
         "reading": model.reading.model_dump(exclude_defaults=True),
         "precedent": asdict(model.precedent),
+        "quantile": model.quantile,
         "no_inference": model.no_inference,
         "findings": TypeAdapter(Findings).dump_python(model.findings),
     }
@@ -95,7 +96,11 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedM
         inference = Inference.from_stored(encoder.terms, described, its_arrays)
     findings = TypeAdapter(Findings).validate_python(description["findings"])
     return replace(
-        model, inference=inference, no_inference=description["no_inference"], findings=findings
+        model,
+        quantile=description["quantile"],
+        inference=inference,
+        no_inference=description["no_inference"],
+        findings=findings,
     )
 
 

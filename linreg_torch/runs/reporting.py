@@ -1,6 +1,7 @@
 """Gather what a run's plots and its report page show."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -132,6 +133,7 @@ class Exhibits:
         x = np.concatenate([b.counting().x[:, 0] for b in run.objective.problem.train.blocks()])
         of, steps = self._residual_charts, np.array(run.history.replay)
         rows = of.scatter("The line at each step", "", (term, of.name), x, self.survey.y)
+        rows = replace(rows, x_is_date=self.dataset.encoder.features[0].is_date)
         steps = steps[np.isfinite(steps[:, :3]).all(axis=1)]
         # The picture has the axes that descent walks along.
         is_centred = run.training["scaling"] != "none" and self.dataset.intercept

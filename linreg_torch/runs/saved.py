@@ -75,6 +75,7 @@ class SavedModel:
     dependencies: Dependencies
     reading: ReadOptions  # the spellings that were declared for the training file
     precedent: Precedent
+    quantile: float | None = None  # that it predicts, if not the mean
     inference: Inference | None = None
     no_inference: str | None = "this model was saved without them. Train it again"
     findings: list[Finding] | None = None  # of its run, and unknown before format 5
@@ -97,15 +98,18 @@ class SavedModel:
         first = {INTERCEPT: self.intercept} if self.has_intercept else {}
         return first | (self.coefficients or {})
 
+    @cached_property
+    def words(self) -> Words | None:
+        if not isinstance(line := self.predictor, Line):
+            return None
+        return Words(self.target, self.log_target, self.encoder, line, self.values, self.quantile)
+
     def account(self, level: float = LEVEL, robust: bool = False) -> Account:
-        words = None
-        if isinstance(self.predictor, Line):
-            words = Words(self.target, self.log_target, self.encoder, self.predictor, self.values)
-        return Account(words, self.inference, self.no_inference, self.findings, level, robust)
+        return Account(self.words, self.inference, self.no_inference, self.findings, level, robust)
 
     def summary(self, level: float = LEVEL, robust: bool = False) -> Summary:
         """The coefficients with their errors and in words, and what the checks found."""
-        return Summary.of(self.account(level, robust), repr(self) * (self.stated is None))
+        return Summary.of(self.account(level, robust), with_estimates=True)
 
     @cached_property
     def module(self) -> "LinearRegression | MLP":
@@ -146,7 +150,7 @@ class SavedModel:
     ) -> np.ndarray:
         if self.inference is None:
             raise InputError(f"This model has no intervals: {self.no_inference}.")
-        return self._unlogged(self.inference.interval(x, kind, level, weight))
+        return self._unlogged(self.inference.bounds_at(x, kind, level, weight))
 
     def notes(self, table: Any) -> list[str]:
         """For each row, why its prediction deserves less trust. Empty if there is no reason."""

@@ -23,7 +23,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
-from linreg_torch.stats.covariance import PENALISED, Solved, Weighing
+from linreg_torch.stats.covariance import NET, PENALISED, Solved, Weighing
 from linreg_torch.stats.inference import LEVEL
 
 
@@ -48,6 +48,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         X, y = self._checked(as_array(X), as_array(y))
         weights = row_weights(sample_weight, len(X))
         rows = Rows.of(X, y, weights)
+        self._weighing = Weighing.of(len(X), weights)
         if weights is not None and not weights.all():  # no solver looks at such a row
             assert_all_finite(X, input_name="X")
         problem = Problem(
@@ -90,7 +91,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         y: Any = None,
         sample_weight: Any = None,
         *,
-        output: int = 0,
+        output: int | str = 0,
         level: float = LEVEL,
         robust: bool = False,
     ) -> Summary:
@@ -99,23 +100,52 @@ class Regressor(RegressorMixin, BaseEstimator):
         Given the training rows again, it adds HC3 errors, leave-one-out and the findings.
         """
         if isinstance(self._model(), Net):
-            return Summary.of(Account(None, None, None, None), "A net has no coefficients.")
-        line, rows = self._output(output), None
+            return Summary.of(Account(None, None, NET, None), with_estimates=True)
+        k, rows = self._output_number(output), None
         if (X is None) != (y is None):
             raise InputError("summary takes both X and y, or neither.")
         if X is not None:
             X = validate_data(self, as_array(X), dtype=FLOATS, reset=False)
             y = check_array(as_array(y), dtype=FLOATS, ensure_2d=False, input_name="y")
             check_consistent_length(X, y)
-            y = y.reshape(len(y), -1)[:, min(output, y[0].size - 1)]
+            y = y.reshape(len(y), -1)[:, min(k, y[0].size - 1)]
             given = Rows.of(X, y, row_weights(sample_weight, len(X)))
             rows = Problem(given, self._names, bool(self.fit_intercept))
-        return Summary.of(line.account(rows, level, robust))
+        line, count = self._output(k), len(np.atleast_2d(self.coef_))
+        heading = f"For {line.target}. output= chooses among the {count} outputs." * (count > 1)
+        return Summary.of(line.account(rows, level, robust), heading, with_estimates=True)
+
+    def interval(
+        self,
+        X: Any,
+        kind: str = "prediction",
+        level: float = LEVEL,
+        *,
+        sample_weight: Any = None,
+        output: int | str = 0,
+    ) -> np.ndarray:
+        """(2, n): lower and upper bounds on each row's target, or with `confidence` on its mean."""
+        if isinstance(self._model(), Net):
+            raise InputError(f"This model has no intervals: {NET}.")
+        inference = self._output(self._output_number(output)).inference()
+        X = validate_data(self, as_array(X), dtype=FLOATS, reset=False)
+        weights = row_weights(sample_weight, len(X))
+        return inference.bounds_at(
+            X, kind, level, 1 if weights is None else weights / self._weighing.mean_weight
+        )
+
+    def _output_number(self, output: int | str) -> int:
+        count = len(np.atleast_2d(self.coef_))
+        if isinstance(output, str) and output in self._targets:
+            return self._targets.index(output)
+        if not (isinstance(output, int | np.integer) and 0 <= output < count):
+            raise InputError(
+                f"output is {output!r}. It must be a column of y, or from 0 to {count - 1}."
+            )
+        return int(output)
 
     def _output(self, k: int) -> Output:
         coefficients, intercept = self._model()
-        if k not in range(len(coefficients)):
-            raise InputError(f"output is {k!r}. It must be from 0 to {len(coefficients) - 1}.")
         target = self._targets[k] if len(self._targets) == len(coefficients) else f"y{k}"
         line = Line(np.array(coefficients[k : k + 1]), np.array(intercept[k : k + 1]))
         solved: Solved | str = self._no_inference
@@ -128,7 +158,6 @@ class Regressor(RegressorMixin, BaseEstimator):
             self._no_inference = obstacle
         else:
             self._optimum = problem.optimum
-            self._weighing = Weighing.of(problem.train.count, problem.train.gathered().weight)
 
     @property
     def _names(self) -> list[str]:

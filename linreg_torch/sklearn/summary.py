@@ -11,6 +11,7 @@ from linreg_torch.errors import InputError, listing
 from linreg_torch.report.account import Account
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.case import Case
 from linreg_torch.stats.covariance import Solved
@@ -20,7 +21,7 @@ from linreg_torch.stats.survey import Survey
 from linreg_torch.stats.words import Words
 
 USUAL_RANGE = 3  # standard deviations, in place of a range that is not known
-SAME = 1e-5  # float32 copies of the same rows agree to this
+SAME, ROUNDING = 1e-5, 1e-12  # of a spread, to which float32 copies agree, and of a mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +54,19 @@ class Output:
         survey = Survey.of(rows, optimum.line, optimum)
         inference = self._inference(solved, survey)
         numbers = 1 + np.flatnonzero(rows.train.gathered().weights)
-        case = Case(rows, Cost(), optimum.line, survey, encoder, self.target, numbers)
+        case = Case(
+            rows, Cost(), optimum.line, survey, encoder, self.target, solved.totals, numbers
+        )
         # A fix is an override of a config, and an estimator has none.
-        findings = [replace(f, fix=None) for f in diagnose(case, solved.totals, inference)]
+        findings = [replace(f, fix=None) for f in diagnose(case)]
         return Account(self._words(encoder), inference, None, findings, level, robust)
+
+    def inference(self) -> Inference:
+        solved = self.solved
+        if isinstance(solved, str) or solved.obstacle:
+            reason = solved if isinstance(solved, str) else solved.obstacle
+            raise InputError(f"This model has no intervals: {reason}.")
+        return solved.inference(self.names, self.line)
 
     def _inference(self, solved: Solved, survey: Survey | None) -> Inference:
         inference, redundant = (
@@ -89,10 +99,25 @@ class Output:
 
 def _require_same(solved: Solved, rows: Problem) -> None:
     ours, theirs = solved.optimum, rows.optimum
-    is_same = (
-        np.allclose(ours.x_spread, theirs.x_spread, rtol=SAME, atol=0)
-        and np.allclose(ours.y_spread, theirs.y_spread, rtol=SAME, atol=0)
-        and np.linalg.norm(theirs.misses(ours.line)) <= SAME * ours.y_spread[0]
+    spreads = np.append(ours.x_spread, ours.y_spread)
+    is_same = all(
+        (np.abs(a - b) <= SAME * size + ROUNDING * np.abs(a)).all()
+        for a, b, size in zip(
+            _marks(ours),
+            _marks(theirs),
+            (spreads, spreads, spreads[:-1] * spreads[-1]),
+            strict=True,
+        )
     )
     if not (is_same and len(rows.training.whole.x) == solved.totals.rows):
         raise InputError("summary takes the X, y and sample_weight that fit was given, or none.")
+
+
+def _marks(optimum: Optimum) -> tuple[np.ndarray, ...]:
+    """The means, the spreads, and each column's covariance with the target."""
+    means = np.append(optimum.x_centre, optimum.y_centre)
+    return (
+        means,
+        np.append(optimum.x_spread, optimum.y_spread),
+        optimum.explained[:, 0] @ optimum.root,
+    )

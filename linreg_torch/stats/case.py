@@ -17,10 +17,11 @@ from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.inference import Totals
 from linreg_torch.stats.survey import Survey
 
 LEVEL = 0.01  # of each check, shared among all that it tries
-ROUNDING = 1e-12  # residuals this small beside the target hold no pattern but rounding's
+FEWEST_DF = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +32,13 @@ class Case:
     survey: Survey
     encoder: Encoder
     target: str
+    totals: Totals | None  # of least squares on the same terms, if that was solved
     lines: np.ndarray  # where each surveyed row stands in the source
     row_word: str = "row"  # or line, in a text file
     log_target: bool = False
     has_logarithm: Callable[[str], bool] = lambda column: False  # in every row, held out or not
     has_fixed_epochs: bool = False
+    holds_out_the_end: bool = False
     tuned_loss: float | None = None  # cross-validation's, if that chose the penalty
     data: DataOptions = field(default_factory=DataOptions)
     terms: TermOptions = field(default_factory=TermOptions)
@@ -56,9 +59,35 @@ class Case:
         used = (i for term in terms for i, _, _ in self.basis.recipes[term])
         return [self.encoder.features[i].name for i in dict.fromkeys(used)]
 
+    @cached_property
+    def share_left(self) -> float:
+        """Of the target's variance about its mean."""
+        y, fitted, weight = self.survey.y, self.survey.fitted, self.survey.weight
+        return weight @ (y - fitted) ** 2 / (weight @ (y - np.average(y, weights=weight)) ** 2)
+
+    @cached_property
+    def size(self) -> float:
+        """How many free numbers the model has in effect."""
+        cost, problem = self.cost, self.problem
+        if isinstance(self.model, Net):
+            return sum(weight.size + bias.size for weight, bias in self.model.layers)
+        size = float(np.count_nonzero(self.model.coefficients))
+        if cost.l2 and not cost.is_robust and 10 * size > len(self.survey.y):
+            squares = problem.axes.spreads**2
+            size = min(size, np.sum(squares / (squares + cost.l2)))
+        return min(size + problem.intercept, self.totals.size if self.totals else np.inf)
+
     def is_rounding(self, residual: np.ndarray) -> bool:
-        size = np.abs(self.survey.y).mean()
-        return bool(np.abs(residual).mean() <= size * max(ROUNDING, *self.problem.train.precision))
+        return bool(np.abs(residual).mean() <= self._rounding)
+
+    @cached_property
+    def _rounding(self) -> float:
+        """Residuals this small hold no pattern but rounding's."""
+        survey = self.survey
+        size = np.abs(survey.y).mean() + self.log_target  # a log keeps its value's relative error
+        if isinstance(self.model, Line):
+            size += np.abs(survey.sampled_x[:100]).mean(axis=0) @ np.abs(self.model.coefficients[0])
+        return size * self.problem.train.precision.max()
 
     def where(self, rows: np.ndarray) -> str:
         noun = self.row_word + "s" * (len(rows) > 1)
@@ -84,6 +113,9 @@ class Case:
 
     def dropping(self, column: str) -> str:
         return list_override("data.drop", self.data.drop, column)
+
+    def categorising(self, column: str) -> str:
+        return list_override("data.categorical", self.data.categorical, column)
 
     def dropping_rows(self, rows: np.ndarray) -> str:
         return list_override("data.drop_lines", self.data.drop_lines, *sorted(self.lines[rows]))

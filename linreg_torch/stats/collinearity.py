@@ -5,17 +5,19 @@ import numpy as np
 from linreg_torch.errors import figure
 from linreg_torch.stats.case import Case
 from linreg_torch.stats.findings import Finding, quoted
-from linreg_torch.stats.inference import Inference
 
 HIGH_VIF, HUGE_VIF = 10, 100
+SPARE = 2  # a column with a smaller t, and in no power or product, can go
 SHARP = 0.005  # a standardised coefficient with a smaller standard error is known well anyway
 
 
-def collinearity(case: Case, inference: Inference) -> Finding | None:
+def collinearity(case: Case) -> Finding | None:
     """Powers, products and a category's levels are alike by design, so whole columns are judged.
 
     A category gets Fox and Monette's generalised VIF, to the power of one over its terms.
     """
+    if case.cost.is_penalised or not (totals := case.totals) or not case.survey.influence:
+        return None
     optimum = case.problem.optimum
     groups = {
         i: kept
@@ -29,7 +31,7 @@ def collinearity(case: Case, inference: Inference) -> Finding | None:
     inverse = optimum.inverse * optimum.x_spread[terms, None] if len(terms) == len(root) else None
     if inverse is None:
         inverse = np.linalg.inv(np.linalg.qr(root, mode="r"))
-    noise, vifs = np.sqrt((1 - inference.r2) / inference.df), {}
+    noise, vifs = np.sqrt(totals.mse / totals.variance / (totals.rows - totals.size)), {}
     for i, kept in groups.items():
         at = np.searchsorted(terms, kept)
         logs = [np.linalg.slogdet(part @ part.T)[1] for part in (root.T[at], inverse[at])]
@@ -47,10 +49,18 @@ def collinearity(case: Case, inference: Inference) -> Finding | None:
         f"{figure(np.sqrt(highest), 2)} times as large. Predictions are sound, but single "
         "coefficients may have the wrong size or sign."
     )
-    evidence = np.abs(inference.tests().t)
-    weakest = min(order, key=lambda i: evidence[groups[i]].max())
-    is_spare = len(order) <= 2 and evidence[groups[weakest]].max() < 2
     fix = None if case.tuned_loss else "model.l2=auto"
-    if is_spare and case.can_drop(weakest):
-        fix = case.dropping(case.encoder.features[weakest].name)
+    if len(order) <= 2 and case.cost.is_least_squares:
+        errors = np.hypot.reduce(optimum.whitener, 1) * noise * np.sqrt(totals.variance)
+        evidence = {
+            i: np.abs(optimum.line.coefficients[0] / errors)[groups[i]].max() for i in order
+        }
+        weakest = min(order, key=evidence.__getitem__)
+        terms_of = sum(any(f == weakest for f, _, _ in recipe) for recipe in case.basis.recipes)
+        if evidence[weakest] < SPARE and terms_of == len(case.places[weakest]):
+            fix = (
+                case.dropping(case.encoder.features[weakest].name)
+                if case.can_drop(weakest)
+                else fix
+            )
     return Finding("collinearity", names, message, fix)

@@ -14,16 +14,17 @@ from linreg_torch.stats.inference import Estimates, Inference, Totals
 from linreg_torch.stats.relations import Relations
 from linreg_torch.stats.survey import Influence, Survey
 
-NO_SAY = 1e-7  # of a coefficient's variance; a smaller share is rounding
+NO_SAY = 1e-17  # of a coefficient's variance; a smaller share is rounding
 NEAR_ENOUGH = 1e-3  # standard errors, between where descent stopped and the optimum
 
 PENALISED = "a penalty pulls the coefficients towards 0, which the formulas do not allow for"
+NET = "a net has no coefficients"
 NO_DF = "there are no residual degrees of freedom, so nothing is left to measure the noise by"
 
 
 def why_no_inference(cost: Cost, is_net: bool, converged: bool | None) -> str | None:
     if is_net:
-        return "a net has no coefficients"
+        return NET
     if cost.is_penalised:
         return PENALISED
     if cost.is_robust:
@@ -35,14 +36,15 @@ def why_no_inference(cost: Cost, is_net: bool, converged: bool | None) -> str | 
 
 class Weighing(NamedTuple):
     rows: int  # of positive weight
-    mean_log_weight: float
+    mean_weight: float
+    mean_log_weight: float  # once they have a mean of 1
 
     @classmethod
     def of(cls, count: int, weight: np.ndarray | None) -> "Weighing":
         if weight is None:
-            return cls(count, 0.0)
+            return cls(count, 1.0, 0.0)
         weight = weight[weight > 0]
-        return cls(len(weight), float(np.log(weight / weight.mean()).mean()))
+        return cls(len(weight), float(weight.mean()), float(np.log(weight / weight.mean()).mean()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Solved:
     @classmethod
     def of(cls, optimum: Optimum, intercept: bool, weighing: Weighing) -> "Solved":
         mse, variance = float(optimum.losses[0]), float(optimum.y_spread[0] ** 2)
-        size, (rows, mean_log) = len(optimum.root) + intercept, weighing
+        size, (rows, _, mean_log) = len(optimum.root) + intercept, weighing
         return cls(optimum, Totals(rows, size, intercept, mse, variance, mean_log))
 
     @property
@@ -119,7 +121,7 @@ class Solved:
     def _notes(self, fitted: Line) -> list[str]:
         totals, optimum = self.totals, self.optimum
         is_exact = np.array_equal(np.append(*fitted), np.append(*optimum.line))
-        if is_exact or not totals.mse > 1e-20 * totals.variance:
+        if is_exact or totals.is_perfect:
             return []
         excess = (optimum.misses(fitted) ** 2).sum()
         distance = np.sqrt(excess / totals.mse * (totals.rows - totals.size))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from linreg_torch.errors import listing
 
 BEYOND_ROUNDING = 0.01  # as a difference between the two gradients
-LEVERAGE = "High leverage"  # how the message starts if influential rows are no outliers
+MOST_LINES = 100
 
 # From the gravest down. An earlier one can be the cause of later ones, so it is put right first.
 TITLES = {
@@ -20,6 +20,7 @@ TITLES = {
     "too_few_rows": "There are too few rows",
     "no_signal": "The model is no better than the mean",
     "overfitting": "The model does worse on rows it has not seen",
+    "underfitting": "The penalty is too strong",
     "autocorrelation": "Neighbouring rows err alike",
     "heteroscedasticity": "The errors are uneven",
     "redundant_column": "Some columns repeat others",
@@ -35,14 +36,10 @@ class Finding:
     message: str
     fix: str | None  # overrides, separated by spaces
     lines: list[int] = field(default_factory=list)  # of the source, the gravest first
+    title: str = ""  # by default, that of its code
 
-    @property
-    def title(self) -> str:
-        return (
-            "Single rows decide the line"
-            if self.message.startswith(LEVERAGE)
-            else TITLES[self.code]
-        )
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "title", self.title or TITLES[self.code])
 
     def __str__(self) -> str:
         return self.message + (f" Use {self.fix}" if self.fix else "")

@@ -43,6 +43,11 @@ class Totals:
     variance: float  # of the target about its mean, or about 0 without an intercept
     mean_log_weight: float  # of weights with a mean of 1
 
+    @property
+    def is_perfect(self) -> bool:
+        """What is left is rounding, and tests would be tests of that."""
+        return not self.mse > 1e-24 * self.variance
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inference:
@@ -140,14 +145,17 @@ class Inference:
 
         value = self.estimates.value
         error = self.estimates.robust_error if robust else self.estimates.error
-        t, reach = value / error, self._critical(level) * error
+        t, reach = (
+            value / (np.nan * error if self.totals.is_perfect else error),
+            self._critical(level) * error,
+        )
         return Tests(error, t, 2 * stdtr(self.df, -np.abs(t)), value - reach, value + reach)
 
     @np.errstate(over="ignore", invalid="ignore", divide="ignore")
-    def interval(
+    def bounds_at(
         self, x: np.ndarray, kind: str, level: float = LEVEL, weight: np.ndarray | float = 1.0
     ) -> np.ndarray:
-        """(2, n): bounds on a new row's target, or with `confidence` on the mean of such rows."""
+        """(2, n): bounds on the target of encoded rows, or with `confidence` on its mean."""
         if kind not in INTERVALS:
             hint = did_you_mean(str(kind), INTERVALS)
             raise InputError(
@@ -158,6 +166,7 @@ class Inference:
         if kind == "prediction":
             variance += 1 / weight
         reach = self._critical(level) * self.residual_sd * np.sqrt(variance)
+        reach[np.isinf(variance)] = np.inf  # even after a perfect fit
         return self.line.predict(x)[:, 0] + np.array([-reach, reach])
 
     def by_term(self, values: np.ndarray) -> ByTerm:

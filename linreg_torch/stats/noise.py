@@ -7,24 +7,26 @@ from scipy.special import fdtrc, ndtr, ndtri
 
 from linreg_torch.stats.case import LEVEL, Case
 from linreg_torch.stats.findings import Finding, chance
-from linreg_torch.stats.refit import Refit
+from linreg_torch.stats.refit import Refit, Sample, unit_range
 
 UNEVEN = 1.5  # the largest typical error of a group of rows, over the smallest
-FEWEST_IN_GROUP, SMALLEST_GROUP_SHARE = 8, 0.05
+UNEVEN_FOR_FEW, COMMON_SHARE = 2.5, 0.05  # the same, if a group has less than that share of rows
+FEWEST_IN_GROUP = 8
 ALIKE = 0.2  # the correlation between neighbours' errors
 BELL_SHAPED = 0.98  # the squared correlation of the Q-Q plot
 FEWEST_ROWS = 20
 
 
-def heteroscedasticity(case: Case, x: np.ndarray, refit: Refit, plain: Refit) -> Finding | None:
-    """`refit` has any bend taken up, and `plain` has the model's own terms."""
-    if not (found := _most_uneven(case, x, refit)):
+def heteroscedasticity(sample: Sample, refit: Refit) -> Finding | None:
+    """`refit` has any bend taken up."""
+    case, fix = sample.case, None
+    if not (found := _most_uneven(sample, refit)):
         return None
-    ratio, p, term = found
-    columns, fix = [] if term is None else case.columns_of([term]), None
-    along = "the prediction" if term is None else repr(columns[0])
+    ratio, p, along = found
+    columns = [feature.name for feature in case.encoder.features if repr(feature.name) == along]
+    fold = f"{ratio:.2g}" if ratio < 99 else "over 100"
     message = (
-        f"Heteroscedasticity: the size of the errors changes {ratio:.2g}-fold with {along} "
+        f"Heteroscedasticity: the size of the errors changes {fold}-fold with {along} "
         f"({chance(p)})."
     )
     if case.cost.is_least_squares:
@@ -32,50 +34,71 @@ def heteroscedasticity(case: Case, x: np.ndarray, refit: Refit, plain: Refit) ->
             " Go by the HC3 standard errors. Prediction intervals are too wide for some rows and "
             "too narrow for others."
         )
-    if case.can_log_target and not _most_uneven(case, x, plain.logged()):
+    if case.can_log_target and not _most_uneven(sample, sample.refit.logged()):
         fix = case.logging(case.target)
     return Finding("heteroscedasticity", columns, message, fix)
 
 
-def _most_uneven(case: Case, x: np.ndarray, refit: Refit) -> tuple[float, float, int | None] | None:
-    """Levene's test between rows grouped by the prediction, and by each column in turn."""
-    size, free = np.abs(refit.standardised), refit.is_free
-    terms = [term for span in case.places for term in span]
-    drivers: Iterator[np.ndarray] = (x[free, term] for term in terms)
-    tests = [_levene(driver, size) for driver in (*drivers, refit.fitted[free])]
-    found = [
-        (ratio, p, term)
-        for (ratio, p), term in zip(tests, [*terms, None], strict=True)
-        if ratio >= UNEVEN and p * len(tests) < LEVEL
-    ]
-    return max(found, key=lambda each: round(each[0], 6), default=None)
+def _most_uneven(sample: Sample, refit: Refit) -> tuple[float, float, str] | None:
+    size, free, count = np.abs(refit.standardised), refit.is_free, len(sample.case.places) + 2
+    size /= size.max(initial=0)
+    tests = [(*_levene(group[free], size), along) for along, group in _groupings(sample)]
+    found = [test for test in tests if test[0] >= UNEVEN and test[1] * count < LEVEL]
+    return max(found, key=lambda test: round(test[0], 6), default=None)
 
 
-def _levene(driver: np.ndarray, size: np.ndarray) -> tuple[float, float]:
-    count = 5 if len(size) >= 100 else 3
-    edges = np.unique(np.quantile(driver, np.arange(1, count) / count))
-    # Rows that equal an edge form a group of their own, as those of a 0/1 column must.
-    group = np.sum([(driver > edge) * 1 + (driver >= edge) for edge in edges], axis=0)
-    members = np.bincount(group)
-    large = members >= max(FEWEST_IN_GROUP, SMALLEST_GROUP_SHARE * len(size))
-    if large.sum() < 2:
+def _groupings(sample: Sample) -> Iterator[tuple[str, np.ndarray]]:
+    """By each column, by the prediction, and by the order of the rows."""
+    case = sample.case
+    for feature, places in zip(case.encoder.features, case.places, strict=True):
+        terms = sample.x[:, places.start : places.stop]
+        levels = (terms @ np.arange(1, len(places) + 1)).astype(int) if len(places) != 1 else None
+        yield repr(feature.name), _fifths(terms[:, 0].copy()) if levels is None else levels
+    yield "the prediction", _fifths(case.survey.fitted[sample.rows])
+    if not _is_sorted(case):
+        yield "the order of the rows", _fifths(sample.rows)
+
+
+def _fifths(values: np.ndarray) -> np.ndarray:
+    """Thirds of a small table. Rows that equal an edge are a group, as in a 0/1 column."""
+    count, group = 5 if len(values) >= 100 else 3, np.zeros(len(values), np.int8)
+    for edge in np.unique(np.sort(values)[len(values) * np.arange(1, count) // count]):
+        group += values > edge
+        group += values >= edge
+    return group
+
+
+def _levene(group: np.ndarray, size: np.ndarray) -> tuple[float, float]:
+    """How many times larger the errors are in one group than in another, and the p-value."""
+    members = np.bincount(group := group.astype(np.intp))
+    if (large := members >= FEWEST_IN_GROUP).sum() < 2:
         return 1.0, 1.0
-    root, kept = np.sqrt(size), large[group]  # the root of a size is nearly bell-shaped
-    means, typical = (np.bincount(group, each) / members.clip(min=1) for each in (root, size))
-    within = np.sum((root - means[group])[kept] ** 2)
-    between = members[large] @ (means[large] - root[kept].mean()) ** 2
-    df = large.sum() - 1, kept.sum() - large.sum()
-    ratio = typical[large].max() / max(typical[large].min(), 1e-3 * typical[large].max())
-    return float(ratio), float(fdtrc(*df, between / df[0] / (within / df[1])))
+    # The root of a size is nearly bell-shaped. Its sums give the test, and the others the ratio.
+    roots, sizes, squares = (np.bincount(group, each)[large] for each in (size**0.5, size, size**2))
+    members = members[large]
+    fitted = roots @ (roots / members)
+    between, within = fitted - roots.sum() ** 2 / members.sum(), sizes.sum() - fitted
+    df = len(members) - 1, members.sum() - len(members)
+    spreads = np.array([sizes / members, np.sqrt(squares / members)])
+    ratio = (spreads.max(axis=1) / spreads.min(axis=1)).min()
+    if ratio < UNEVEN_FOR_FEW and (common := members >= COMMON_SHARE * len(size)).any():
+        ratio = (spreads[:, common].max(axis=1) / spreads[:, common].min(axis=1)).min()
+    elif ratio < UNEVEN_FOR_FEW:
+        ratio = 1.0
+    return float(ratio), float(fdtrc(*df, between / df[0] / (max(within, 0) / df[1])))
 
 
-def autocorrelation(case: Case, rows: np.ndarray, residual: np.ndarray) -> Finding | None:
-    """Between each of the surveyed `rows` and the one before it."""
-    steps, follows = np.diff(case.survey.y), np.diff(rows) == 1
-    # A table sorted by its target has residuals in order, however its rows came about.
-    if (pairs := follows.sum()) < FEWEST_ROWS or (steps >= 0).all() or (steps <= 0).all():
+def _is_sorted(case: Case) -> bool:
+    """A table sorted by its target has residuals in order, however its rows came about."""
+    steps = np.diff(case.survey.y)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def autocorrelation(sample: Sample, residual: np.ndarray) -> Finding | None:
+    follows = np.diff(sample.rows) == 1
+    if (pairs := follows.sum()) < FEWEST_ROWS or _is_sorted(sample.case):
         return None
-    residual = residual - residual.mean()
+    residual = unit_range(residual)
     r = (residual[1:] * residual[:-1])[follows].mean() / residual.var()
     p = 2 * ndtr(-abs(r) * np.sqrt(pairs))
     if not (abs(r) >= ALIKE and p < LEVEL):
@@ -91,9 +114,9 @@ def autocorrelation(case: Case, rows: np.ndarray, residual: np.ndarray) -> Findi
 
 def non_normal(case: Case, refit: Refit, with_outliers: np.ndarray) -> Finding | None:
     """Outliers add to the size of a departure, but are not enough to show that there is one."""
-    errors = refit.standardised
-    if len(errors) < FEWEST_ROWS:
+    if refit.is_free.sum() < FEWEST_ROWS:
         return None
+    errors = unit_range(refit.standardised)
     straightness, p = _shapiro_francia(errors)
     if not (p < LEVEL and min(straightness, _shapiro_francia(with_outliers)[0]) < BELL_SHAPED):
         return None

@@ -1,15 +1,16 @@
 """Rows that lie far from the line, or so far from the other rows that they alone decide it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
+from linreg_torch.data.features import NumberFeature
 from linreg_torch.errors import counted, figure
 from linreg_torch.solvers.medians import robust_spread
 from linreg_torch.stats.case import LEVEL, Case
-from linreg_torch.stats.findings import LEVERAGE, Finding, percent
+from linreg_torch.stats.findings import MOST_LINES, Finding, percent
 from linreg_torch.stats.survey import HIGH_LEVERAGE, Influence
 
 LEAST_SHARE, GROSS_SHARE = 0.03, 0.25  # of the squared error
@@ -17,7 +18,8 @@ ALONE = 0.05  # of an average row's room; with less, the line follows a row wher
 FAR = 5  # times the average leverage
 MEDIAN_EFFICIENCY = 0.37  # a median deviation is as steady as an SD of this share of the rows
 WORTH_TELLING = 0.03  # as a change in a coefficient
-MOST_TO_DROP, MOST_LISTED = 10, 100
+APART = 1.8  # one error over the next
+MOST_TO_DROP = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +54,28 @@ class Outliers:
         off, is_bent = self.off, "nonlinearity" in other_faults
         if is_bent or {"heteroscedasticity", "non_normal"} & {*other_faults}:
             steers = (cook > 1) & (influence.leverage > is_bent * HIGH_LEVERAGE)
-            off = off & (steers | (share > GROSS_SHARE))
+            off = off & (steers | (share > GROSS_SHARE) | (self._stand_apart() & ~(is_bent & far)))
         if self.case.cost.is_robust:  # which disarms an outlier, unless it is far out in x
             off = off & far & (cook[off & far].sum() > 1)
         if share[off].sum() >= LEAST_SHARE or cook[off].sum() > 1:
             rows = np.flatnonzero(off)
             rows = rows[np.argsort(-cook[rows])]
             return self._pulling(rows, share[rows].sum(), far[rows].any(), is_bent)
-        is_unchecked = self.alone.any() and not self.case.cost.is_penalised
-        return self._deciding(np.flatnonzero(self.alone)) if is_unchecked else None
+        # A rare level rests on its few rows by nature, and its standard error says so.
+        features = {f.name: f for f in self.case.encoder.features}
+        lone = [
+            row
+            for row in np.flatnonzero(self.alone & (not self.case.cost.is_penalised)).tolist()
+            if all(isinstance(features[c], NumberFeature) for c in self._extreme_columns([row]))
+        ]
+        return self._deciding(np.array(lone)) if lone else None
+
+    def _stand_apart(self) -> np.ndarray:
+        """The rows above the lowest wide gap among the largest errors. A mere tail has no gap."""
+        size = np.nan_to_num(np.abs(self.influence.standardised))
+        sizes = np.append(np.sort(size[self.off])[::-1], size[~self.off].max(initial=0))
+        edges = sizes[:-1][sizes[:-1] > APART * sizes[1:]]
+        return size >= edges.min(initial=np.inf)
 
     def _pulling(self, rows: np.ndarray, share: float, is_far: bool, is_bent: bool) -> Finding:
         case, worst, is_one = self.case, rows[0], len(rows) == 1
@@ -80,7 +95,7 @@ class Outliers:
             message += " A robust loss cannot disarm a row that is also extreme in its features."
         message += f" Check {'it' if is_one else 'them'}, and leave out only what is a mistake."
         fix = None if is_far else "model.loss=huber"
-        if len(rows) <= (MOST_LISTED if is_far else MOST_TO_DROP):
+        if len(rows) <= (MOST_LINES if is_far else MOST_TO_DROP):
             fix = case.dropping_rows(rows)
         return self._finding(rows, columns, message, fix)
 
@@ -89,18 +104,20 @@ class Outliers:
         columns, is_one = self._extreme_columns(rows), len(rows) == 1
         leverage = f"{np.floor(1000 * self.influence.leverage[rows[0]] + 1e-4) / 1000:g}"
         message = (
-            f"{LEVERAGE}: {self.case.where(rows)} {'has' if is_one else 'have'} a leverage of "
+            f"High leverage: {self.case.where(rows)} {'has' if is_one else 'have'} a leverage of "
             f"{'' if is_one else 'up to '}{leverage}, out of 1. The line follows such a row "
             f"whatever its target, so what it says of {columns[0]!r}"
             f"{' and ' + counted(len(columns) - 1, 'more column') if columns[1:] else ''} rests on "
             "single rows. Only more rows like them can confirm it."
         )
-        return self._finding(rows, columns, message, None)
+        return replace(
+            self._finding(rows, columns, message, None), title="Single rows decide the line"
+        )
 
     def _finding(
         self, rows: np.ndarray, columns: list[str], message: str, fix: str | None
     ) -> Finding:
-        lines = self.case.lines[rows[:MOST_LISTED]].tolist()
+        lines = self.case.lines[rows[:MOST_LINES]].tolist()
         return Finding("influential_points", columns, message, fix, lines)
 
     def _say(self, row: int) -> np.ndarray:
@@ -109,7 +126,7 @@ class Outliers:
         z = (self.influence.notable[row] - optimum.x_centre) @ optimum.whitener
         return optimum.whitener @ z / np.hypot.reduce(optimum.whitener, 1, initial=1e-300)
 
-    def _extreme_columns(self, rows: np.ndarray) -> list[str]:
+    def _extreme_columns(self, rows: Iterable[int]) -> list[str]:
         return self.case.columns_of([int(np.abs(self._say(row)).argmax()) for row in rows])
 
     def _without(self, row: int) -> str:

@@ -5,6 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from linreg_torch.data.features import NumberFeature
+from linreg_torch.errors import counted
+from linreg_torch.stats.case import Case
 from linreg_torch.stats.survey import NO_ROOM
 
 FLAT = 1e-11  # a direction with less than this share of its columns' squares is rounding
@@ -17,9 +20,7 @@ class Refit:
     basis: np.ndarray  # (m, size)  orthonormal, and spans the weighted columns
 
     @classmethod
-    def of(
-        cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, intercept: bool = True
-    ) -> "Refit":
+    def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray, intercept: bool) -> "Refit":
         root = np.sqrt(weight)
         level = cls(y, root, (root / np.linalg.norm(root))[:, None][:, : int(intercept)])
         return level.extended(x - x[0] if intercept else x)
@@ -27,7 +28,7 @@ class Refit:
     @cached_property
     def residual(self) -> np.ndarray:
         """Times the root of the row's weight."""
-        return self._rest(self._rest(self.y * self.root))
+        return self.rest(self.rest(self.y * self.root))
 
     @cached_property
     def leverage(self) -> np.ndarray:
@@ -60,7 +61,7 @@ class Refit:
         columns = columns / np.abs(columns).max(axis=0, initial=0).clip(min=np.finfo(float).tiny)
         columns *= self.root[:, None]
         columns /= np.linalg.norm(columns, axis=0).clip(min=np.finfo(float).tiny)
-        rest = self._rest(columns)
+        rest = self.rest(columns)
         squares, turns = np.linalg.eigh(rest.T @ rest)
         kept = squares > FLAT * max(1, squares.max(initial=0))
         return rest @ (turns[:, kept] / np.sqrt(squares[kept]))
@@ -71,5 +72,75 @@ class Refit:
     def logged(self) -> "Refit":
         return replace(self, y=np.log(self.y))
 
-    def _rest(self, values: np.ndarray) -> np.ndarray:
+    def rest(self, values: np.ndarray) -> np.ndarray:
+        """What the columns cannot explain of weighted `values`."""
         return values - self.basis @ (self.basis.T @ values)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that shape and spread are judged on, and new columns made from theirs."""
+
+    case: Case
+    rows: np.ndarray  # their numbers in the survey
+    x: np.ndarray
+
+    @classmethod
+    def of(cls, case: Case, outliers: np.ndarray) -> "Sample":
+        survey = case.survey
+        return cls(case, survey.sampled, survey.sampled_x).only(~outliers[survey.sampled])
+
+    def only(self, kept: np.ndarray) -> "Sample":
+        return self if kept.all() else Sample(self.case, self.rows[kept], self.x[kept])
+
+    @property
+    def scope(self) -> str:
+        """How these rows differ from the training rows, so that figures can be matched up."""
+        survey = self.case.survey
+        if len(survey.sampled) < len(survey.y):
+            return f", in a sample of {len(self.rows):,} rows"
+        aside = len(survey.y) - len(self.rows)
+        return f", apart from {counted(aside, 'outlying row')}" * bool(aside)
+
+    @cached_property
+    def refit(self) -> Refit:
+        return self.refit_on(self.x)
+
+    def refit_on(self, x: np.ndarray, intercept: bool = True) -> Refit:
+        return Refit.of(
+            x, self.case.survey.y[self.rows], self.case.survey.weight[self.rows], intercept
+        )
+
+    @cached_property
+    def numbers(self) -> dict[int, np.ndarray]:
+        """The numeric features that have more than two values, each brought to -1..1."""
+        numbers = {}
+        for i, feature in enumerate(self.case.encoder.features):
+            if isinstance(feature, NumberFeature):
+                values = np.ascontiguousarray(self.x[:, self.case.places[i][0]])
+                if ((values > values.min()) & (values < values.max())).any():
+                    numbers[i] = unit_range(values)
+        return numbers
+
+    def all_powers(self, feature: int, highest: int) -> np.ndarray:
+        """(highest + 1, m), from the power 0."""
+        powers = np.ones((highest + 1, len(self.rows)))
+        for power in range(highest):
+            np.multiply(powers[power], self.numbers[feature], out=powers[power + 1])
+        return powers
+
+    def powers(self, feature: int, more: int) -> np.ndarray:
+        """(m, more): those that follow the model's highest."""
+        degree = self.case.terms.degree
+        return self.all_powers(feature, degree + more)[degree + 1 :].T
+
+    def product(self, pair: tuple[int, ...]) -> np.ndarray:
+        a, b = (unit_range(self.x[:, self.case.places[i]]) for i in pair)
+        return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
+
+
+def unit_range(values: np.ndarray, dtype: type = float) -> np.ndarray:
+    """About their mean, and at most 1 in size."""
+    values = values - values.mean(axis=0)
+    values /= np.maximum(values.max(axis=0), -values.min(axis=0)).clip(min=np.finfo(float).tiny)
+    return values.astype(dtype, copy=False)

@@ -45,7 +45,7 @@ class Influence:
 
     @cached_property
     def cooks_distance(self) -> np.ndarray:
-        return self.standardised**2 * self.leverage / (self.room * self.size)
+        return self.standardised**2 * self.leverage / (self.room * max(self.size, 1))
 
 
 @dataclass(frozen=True, eq=False)

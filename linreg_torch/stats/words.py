@@ -13,6 +13,8 @@ from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.errors import figure, listing
 from linreg_torch.solvers.line import Line
 
+ROUNDING = 1e-13  # a term this much smaller than the largest is shown as 0
+LARGEST_LOG = 30  # beyond it, a figure says more as a log
 LOG_STEP = math.log(1.1)  # a logged column moves by 10%
 
 Bounds = dict[str, tuple[float | None, float | None]]
@@ -24,12 +26,27 @@ class Words:
     log_target: bool
     encoder: Encoder
     line: Line  # of the encoded terms
-    values: dict[str, float | None]  # of the plain ones, with any intercept
+    stated: dict[str, float | None]  # of the plain ones, with any intercept
+    quantile: float | None = None  # that the line follows, if not the mean
+
+    @cached_property
+    def values(self) -> dict[str, float | None]:
+        """As stated, but with 0 for what is only rounding."""
+        basis = Basis(self.encoder)
+        reach = dict(zip(self.encoder.terms, basis.reach(centred=False), strict=True))
+        # The plain powers of a column far from 0 are huge, and cancel. They are no yardstick.
+        fitted = np.append(*self.line) * np.append(basis.reach(centred=True), 1)
+        least = ROUNDING * np.abs(fitted).max()
+        return {
+            term: 0.0 if value and abs(value) * reach.get(term, 1) < least else value
+            for term, value in self.stated.items()
+        }
 
     @property
     def lead(self) -> str:
         held = ", with the other columns held fixed" * (len(self.encoder.features) > 1)
-        return f"In words{held}. Each is an association in these rows, and need not be a cause:"
+        of = f", for the {aim(self.quantile)} of the target" * bool(self.quantile)
+        return f"In words{of}{held}. Each is an association in these rows, and need not be a cause:"
 
     def sentences(self, bounds: Bounds) -> dict[str, str]:
         terms = enumerate(self.encoder.terms)
@@ -42,15 +59,13 @@ class Words:
         at = [
             f"{f.name} is {f.levels[0]}"
             if isinstance(f, CategoryFeature)
-            else f"{f.name} is {'1970-01-01' if _is_date(f) else int(f.log)}"
+            else f"{f.name} is {'1970-01-01' if f.is_date else int(f.log)}"
             for f in features
         ]
         where = " and ".join(filter(None, [", ".join(at[:-1]), at[-1]]))
         if len(at) > 3:
             where = "every term is 0"
-        with np.errstate(over="ignore"):
-            level = figure(np.exp(value) if self.log_target else value, 3)
-        text = f"The intercept puts {self.target} at {level} where {where}."
+        text = f"The intercept puts {self._level(value)} where {where}."
         if outside := [f.name for f in numbers if not f.span[0] <= 0 <= f.span[1]]:
             text += (
                 f" That is outside the data for {listing(outside, 4)}, so it only anchors the line."
@@ -80,7 +95,7 @@ class Words:
             effect = self._effect(self._slopes_at_average[place] * step)
             return f"{change} goes with {effect} at an average row, and other amounts elsewhere."
         if isinstance(feature, CategoryFeature) and not feature.has_baseline:
-            return f"{term} has an intercept of its own, {figure(value, 3)}."
+            return f"{term} has an intercept of its own, which puts {self._level(value)}."
         if not value:
             return f"{term} plays no part: its coefficient is 0."
         return (
@@ -93,26 +108,36 @@ class Words:
             return term + f", in place of {feature.levels[0]}," * feature.has_baseline, 1.0
         if feature.log:
             return f"10% more {feature.name}", LOG_STEP
-        if _is_date(feature):
+        if feature.is_date:
             return f"A day later in {feature.name}", 1.0
         width = feature.high - feature.low
         step = 10.0 ** math.floor(math.log10(width)) if 0 < width < 1 else 1.0
-        return f"{step:g} more {feature.name}", step
+        step = 10.0 ** (math.floor(math.log10(width)) - 2) if width > 1e6 else step
+        return f"{step:,.10g} more {feature.name}", step
 
-    def _amount(self, change: float) -> tuple[float, str]:
-        with np.errstate(over="ignore"):
-            return (100 * float(np.expm1(change)), "%") if self.log_target else (change, "")
+    def _level(self, value: float) -> str:
+        if self.log_target and abs(value) > LARGEST_LOG:
+            return f"log({self.target}) at {figure(value, 3)}"
+        return f"{self.target} at {figure(math.exp(value) if self.log_target else value, 3)}"
+
+    def _amount(self, change: float, digits: int) -> str:
+        way = "less" if change < 0 else "more"
+        if not self.log_target:
+            return f"{figure(abs(change), digits)} {way}"
+        if abs(change) > LARGEST_LOG:
+            return f"e^{figure(abs(change), digits)} times {way}"
+        return f"{figure(100 * abs(math.expm1(change)), digits)}% {way}"
 
     def _effect(self, change: float) -> str:
-        amount, unit = self._amount(change)
-        return f"{figure(abs(amount), 3)}{unit} {'less' if amount < 0 else 'more'} {self.target}"
+        return f"{self._amount(change, 3)} {self.target}"
 
     def _doubt(self, ends: tuple[float | None, float | None] | None, step: float) -> str:
         lower, upper = ends or (None, None)
         if lower is None or upper is None or not lower < 0 < upper:
             return ""
-        (less, unit), (more, _) = self._amount(lower * step), self._amount(upper * step)
-        return f", but it could be {figure(-less, 2)}{unit} less or {figure(more, 2)}{unit} more"
+        return (
+            f", but it could be {self._amount(lower * step, 2)} or {self._amount(upper * step, 2)}"
+        )
 
     @cached_property
     def _recipes(self) -> list[list[tuple[int, int, int]]]:
@@ -137,5 +162,5 @@ class Words:
         return slopes
 
 
-def _is_date(feature: NumberFeature) -> bool:
-    return bool(feature.form and feature.form.is_date)
+def aim(quantile: float | None) -> str:
+    return "mean" if quantile is None else "median" if quantile == 0.5 else f"{quantile:g} quantile"

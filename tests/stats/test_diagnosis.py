@@ -122,6 +122,101 @@ def test_a_robust_loss_disarms_an_outlier_in_y_but_not_one_in_x():
         )
 
 
+def test_an_uneven_spread_does_not_hide_outliers_that_stand_apart():
+    table = sound(1000)
+    table["y"] += (table["y"] - 20 - 2 * table["a"] + table["b"]) * (table["a"] > 0)
+    table["y"][7::100] += 30
+    found = findings(table)
+    assert sorted(found["influential_points"].lines) == list(range(8, 1000, 100))
+    assert "heteroscedasticity" in found
+
+
+@pytest.mark.parametrize(("every", "factor"), [(100, 100), (33, 20)])
+def test_rows_in_other_units_are_not_taken_for_a_bend(every, factor):
+    a, b = np.random.default_rng(0).uniform(1, 10, (2, 1000))
+    table = {"a": a.copy(), "b": b, "y": a + b + sound(1000)["a"]}
+    table["a"][::every] *= factor
+    (finding,) = findings(table).values()
+    assert finding.columns == ["a"] and {*finding.lines} <= {*range(1, 1001, every)}
+    fixed = linreg_torch.fit(table, "y", finding.fix, out=False)
+    assert fixed.coefficients["a"] > 0.8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_high_powers_are_not_offered_where_new_rows_would_lie_far_beyond(seed):
+    table = sound(1000, seed)
+    tail = np.exp(table["a"]) * (table["b"] > -1.3)
+    assert findings({"a": tail, "y": 4 * tail**0.5 + table["b"] / 2})["nonlinearity"].fix is None
+    time = {"t": np.arange(1000.0), "y": 2 * np.sin(np.arange(1000) / 90) + table["a"]}
+    assert findings(time)["nonlinearity"].fix == "terms.degree=9"
+    ordered = findings(time, "split.shuffle=false", "split.test=0.2")["nonlinearity"]
+    assert ordered.fix in (None, "terms.degree=2")
+
+
+def test_codes_that_stand_for_levels_are_offered_as_a_category():
+    table, codes = sound(), np.arange(400) * 7 % 8
+    table |= {"code": codes, "y": table["y"] + np.array([0, 5, -2, 4, 0, -3, 6, 1])[codes]}
+    assert findings(table)["nonlinearity"].fix == "data.categorical=code"
+
+
+def test_a_small_noisy_group_and_noisy_levels_are_uneven_errors():
+    table, noise = sound(1000), 4 * sound(1000, seed=2)["a"]
+    few, kind = np.arange(1000) % 28 == 0, np.arange(1000) % 30
+    group = findings(table | {"g": 1.0 * few, "y": table["y"] + noise * few})
+    levels = findings(
+        table | {"g": kind.astype(str), "y": table["y"] + noise * (kind < 8)}, "data.categorical=g"
+    )
+    assert group["heteroscedasticity"].columns == levels["heteroscedasticity"].columns == ["g"]
+
+
+def test_a_rounded_target_rare_levels_and_one_strong_cause_are_sound():
+    random = np.random.default_rng(0)
+    x, error = random.integers(0, 2, (3, 1000)), random.standard_normal(1000)
+    rounded = dict(zip("abc", x, strict=True)) | {"y": np.round(20 + [1, -1, 0.7] @ x + error / 2)}
+    assert "heteroscedasticity" not in findings(rounded)
+    assert findings(sound() | {"kind": ["rare", *np.resize(["p", "q"], 399)]}) == {}
+    table = sound()
+    assert findings(table | {"y": table["y"] + 60 * table["a"] + 3 * table["b"]}) == {}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_is_no_pattern(seed):
+    u, z = np.random.default_rng(seed).uniform(1, 10, (2, 60))
+    assert list(findings({"x": u + 1.7e9, "y": u})) == ["leakage"]
+    assert list(findings({"x": u, "y": np.exp(1e-6 * u)}, "terms.log=y")) == ["leakage"]
+    assert list(findings({"x": u, "z": z, "y": 2.54 * u + z}, "model.intercept=false")) == [
+        "leakage"
+    ]
+
+
+def test_collinearity_under_a_robust_loss_and_a_column_whose_power_matters():
+    table = sound()
+    table["near"] = table["a"] + 0.1 * sound(seed=2)["a"]
+    assert findings(table)["collinearity"].fix == "data.drop=near"
+    assert findings(table, "model.loss=huber")["collinearity"].fix == "model.l2=auto"
+    table["y"] += 5 * table["near"] ** 2
+    assert findings(table, "terms.degree=2")["collinearity"].fix == "model.l2=auto"
+
+
+def test_a_token_penalty_hides_nothing_and_a_net_without_validation_is_doubted():
+    noise = np.random.default_rng(0).standard_normal((61, 80))
+    table = {f"z{i}": column for i, column in enumerate(noise[1:])} | {"y": noise[0]}
+    for penalty in ("l1", "l2"):
+        assert (
+            findings(table, f"model.{penalty}=0.001")["overfitting"].fix == f"model.{penalty}=auto"
+        )
+    net = findings(table, "train.solver=descent", "model.hidden=16", "train.gradients=manual")
+    assert net["too_few_rows"].fix == "split.validation=0.2" and "leakage" not in net
+
+
+def test_figures_say_which_rows_they_leave_out():
+    table = sound()
+    table["y"] += table["a"] ** 2 / 2 + 60 * (np.arange(400) == 9)
+    assert findings(table)["nonlinearity"].message.startswith(
+        "Nonlinearity, apart from 1 outlying row:"
+    )
+
+
 def test_weights_that_explain_uneven_errors_clear_the_finding():
     table = sound()
     spread = np.exp(table["a"])
@@ -163,14 +258,14 @@ def test_a_fix_keeps_what_was_set_and_never_asks_for_the_log_of_a_held_out_0():
     assert findings(table, "terms.log=a")["nonlinearity"].fix == "terms.log=a,b"
     table["b"][-1] = 0
     overrides = ["terms.log=a", "split.test=0.1", "split.shuffle=false"]
-    assert "log" not in findings(table, *overrides)["nonlinearity"].fix
+    assert "log" not in (findings(table, *overrides)["nonlinearity"].fix or "")
 
 
 @pytest.mark.parametrize(
     "overrides",
     [
         ["model.l1=auto"],
-        ["model.l2=1"],
+        ["model.l2=0.1"],
         ["model.loss=mae"],
         ["train.solver=descent", "model.hidden=8", "split.validation=0.2"],
     ],
@@ -186,14 +281,12 @@ def test_a_penalty_or_a_missing_intercept_can_be_what_hides_the_signal():
     assert findings(sound(), "model.intercept=false")["nonlinearity"].fix == "model.intercept=true"
 
 
-def test_validation_rows_show_overfitting_and_test_rows_are_never_asked():
-    random = np.random.default_rng(0)
-    table = {f"z{i}": random.standard_normal(300) for i in range(140)} | sound(300)
-    assert (
-        "validation rows"
-        in findings(table, "model.l2=1e-6", "split.validation=0.4")["overfitting"].message
-    )
-    assert "overfitting" not in findings(table, "model.l2=1e-6", "split.test=0.4")
+def test_validation_rows_are_asked_and_test_rows_never():
+    table = sound()
+    table["y"][300:] += 5
+    found = findings(table, "split.shuffle=false", "split.validation=0.25")["overfitting"]
+    assert "validation rows" in found.message and found.fix is None
+    assert findings(table, "split.shuffle=false", "split.test=0.25") == {}
 
 
 @pytest.mark.filterwarnings("ignore::linreg_torch.TrainingWarning")
@@ -204,7 +297,7 @@ def test_unconverged_descent_is_not_blamed_on_the_data():
 
 
 @settings(max_examples=15)
-@given(st.integers(0, 1000), st.sampled_from([1e-60, 1e-3, 1e60]))
+@given(st.integers(0, 1000), st.sampled_from([1e-90, 1e-3, 1e90]))
 def test_units_change_no_finding(seed, unit):
     table = sound(80, seed)
     table["y"] += table["a"] ** 2 * (seed % 2) + 20 * (np.arange(80) == seed % 160)

@@ -85,8 +85,8 @@ def test_every_statistic_matches_statsmodels(door, intercept, is_weighted):
     ours, design = door(x, y, weight, intercept), sm.add_constant(x) if intercept else x
     theirs = assert_matches_statsmodels(ours, design, y, weight)
     new = theirs.get_prediction(design[:5] * np.r_[[1] * intercept, 2, 2, 2], weights=np.ones(5))
-    assert close(new.conf_int()) == ours.interval(2 * x[:5], "confidence").T
-    assert close(new.conf_int(True, 0.2)) == ours.interval(2 * x[:5], "prediction", 0.8).T
+    assert close(new.conf_int()) == ours.bounds_at(2 * x[:5], "confidence").T
+    assert close(new.conf_int(True, 0.2)) == ours.bounds_at(2 * x[:5], "prediction", 0.8).T
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6), st.integers(3, 40), st.booleans())
@@ -233,9 +233,9 @@ def test_where_the_formulas_do_not_hold_the_reason_stands_in_their_place(rows, o
     x, y, _ = table(rows=rows)
     run = fit(x, y, None, *overrides, out=True)
     assert run.result["inference"] is None and reason in run.result["no_inference"]
+    assert reason in linreg_torch.load(run.folder).summary()
     for each in (run, linreg_torch.load(run.folder)):
         assert "std error" not in each.summary()
-        assert reason in each.summary() or "net" in reason
         with pytest.raises(InputError, match=f"no intervals: .*{reason}"):
             each.interval({"x0": 1, "x1": 1, "x2": 1})
 
@@ -275,7 +275,40 @@ def test_converged_descent_gets_the_optimums_figures_and_says_how_far_it_is():
     assert 0 < np.abs(off).max() <= distance
 
 
+def test_a_row_of_leverage_nearly_1_blanks_every_hc3_error_that_it_sways():
+    x, y, _ = table(rows=12)
+    x[0, 1] = 123_456
+    inference = fit(x, y).inference
+    assert inference.leave_one_out["rows_of_leverage_1"] == 1
+    assert set(inference.hc3_standard_errors.values()) == {None}
+
+
+def test_a_perfect_fit_tests_nothing_and_shows_rounding_as_0():
+    x, _, _ = table()
+    run = fit(x, 2 * x[:, 0] + 1)
+    assert set(run.inference.p_values.values()) == {None}
+    assert [row[1] for row in run.account().table[1:]] == ["1", "2", "0", "0"]
+    assert "x1 plays no part" in run.summary()
+
+
 class TestEstimators:
+    def test_intervals_go_by_column_names_and_weights(self):
+        x, y, weight = table()
+        frame = pd.DataFrame(x, columns=[*"abc"])
+        fitted, design = LinearRegression().fit(frame, y, weight), sm.add_constant(x)
+        theirs = sm.WLS(y, design, weight).fit().get_prediction(design, weights=weight)
+        assert close(theirs.conf_int(obs=True)) == fitted.interval(frame, sample_weight=weight).T
+        assert close(theirs.conf_int()) == fitted.interval(frame, "confidence").T
+        with pytest.raises(ValueError, match="feature names should match"):
+            fitted.interval(frame[[*"cba"]])
+        with pytest.raises(InputError, match="no intervals: a penalty"):
+            Ridge().fit(x, y).interval(x)
+
+    def test_its_own_rows_are_accepted_however_ill_conditioned(self):
+        x, y, _ = table()
+        x[:, 2], y = (x[:, 0] + x[:, 1]).round(11), y + 1e11
+        assert "HC3" in LinearRegression().fit(x, y).summary(x, y)
+
     def test_without_rows_there_are_classical_errors_only(self):
         x, y, _ = table()
         summary = (
@@ -313,6 +346,8 @@ class TestEstimators:
         )
         with pytest.raises(InputError, match="from 0 to 1"):
             fitted.summary(output=2)
+        named = LinearRegression().fit(x, pd.DataFrame(both, columns=["cost", "load"]))
+        assert named.summary(output="load").startswith("For load. output= chooses among the 2")
 
     @pytest.mark.parametrize(
         ("estimator", "says"),
@@ -322,7 +357,7 @@ class TestEstimators:
             (RobustRegressor(), "the loss is huber"),
             (DescentRegressor(lr=1e-4, epochs=1), "has not converged"),
             (DescentRegressor(lr=1e-4, epochs=1, scaling="none"), "did not measure"),
-            (DescentRegressor(hidden=[2], epochs=1), "A net has no coefficients"),
+            (DescentRegressor(hidden=[2], epochs=1), "a net has no coefficients"),
             (DescentRegressor(), "std error"),
             (Ridge(0), "std error"),
         ],

@@ -67,3 +67,15 @@ def test_doubt_small_units_dates_and_terms_without_a_coefficient():
     assert said["share"] == "0.01 more share goes with 3 more y."
     assert said["when"] == "A day later in when goes with 2 less y."
     assert "but it could be" in said["idle"] and "no coefficient" in said["twice"]
+
+
+def test_a_quantile_is_named_also_by_a_loaded_model(homes):
+    run = linreg_torch.fit(homes, "price", "model.loss=quantile", "model.quantile=0.9")
+    assert "for the 0.9 quantile of the target" in linreg_torch.load(run.folder).summary()
+
+
+def test_a_level_beyond_float64_is_told_as_a_log():
+    days = np.arange(30)
+    table = {"when": (np.datetime64("2024-01-01") + days).astype(str), "y": np.exp(9 - days / 20)}
+    _, said = sentences(table, "terms.log=y")
+    assert "puts log(y) at 995 where when is 1970-01-01" in said["(intercept)"]
