@@ -140,6 +140,15 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
     if options.lr == "auto":
         steps = steps_per_epoch * (max_epochs if options.epochs == "auto" else options.epochs)
         decay = automatic_rates(curvature, optimizer, momentum, batch_size, schedule, steps)
+        if (
+            not np.finfo(machine.dtype).tiny
+            < decay.at(np.zeros(1))[0]
+            < np.finfo(machine.dtype).max
+        ):
+            raise InputError(
+                f"The raw columns are so far from a size of 1 that {machine.dtype} cannot hold a "
+                "learning rate for them. Use train.scaling=auto"
+            )
         # A row of a short batch would otherwise pull harder than the rate was chosen for.
         short_batch_share = (count % batch_size or batch_size) / batch_size
         if schedule == "auto":  # a full batch has no noise to average away

@@ -36,13 +36,13 @@ class Outliers:
         if df > 1 and not case.is_rounding(influence.residual):
             # Each row is judged by the noise of the others, and the level is shared among all.
             t = np.abs(r) * np.sqrt((df - 1) / (df - r**2).clip(min=1e-300))
-            off = t > -stdtrit(df - 1, LEVEL / 2 / n)
-            off |= (influence.cooks_distance > 1) & (t > -stdtrit(df - 1, LEVEL / 4))
+            off = t > -stdtrit(df - 1, LEVEL / 4 / n)
+            off |= (influence.cooks_distance > 1) & (t > -stdtrit(df - 1, LEVEL / 10))
             # Many outliers swell that noise and hide each other, but not from the median.
             usual = r[case.survey.sampled]
             middle = np.nanmedian(usual)
             spread = robust_spread(usual[~np.isnan(usual)] - middle, None)
-            many = np.abs(r - middle) > -spread * stdtrit(MEDIAN_EFFICIENCY * df, LEVEL / 2 / n)
+            many = np.abs(r - middle) > -spread * stdtrit(MEDIAN_EFFICIENCY * df, LEVEL / 4 / n)
             off |= many & (many.mean() < 0.25)
         return cls(case, influence, off, alone)
 

@@ -21,7 +21,10 @@ def strays(sample: Sample, features: tuple[int, ...]) -> Finding | None:
     values, name = sample.x[:, term], case.problem.names[term]
     low, high = np.quantile(values, [0.25, 0.75])
     beyond = np.maximum(low - values, values - high) / (high - low)
-    if not 0 < (far := beyond > FAR_OUT).mean() <= MOST_STRAYS or np.median(beyond[far]) < TYPICALLY:
+    if (
+        not 0 < (far := beyond > FAR_OUT).mean() <= MOST_STRAYS
+        or np.median(beyond[far]) < TYPICALLY
+    ):
         return None
     rest = sample.only(~far)
     flat, steep = _slope(sample, term), _slope(rest, term)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.data.rows import Rows
 from linreg_torch.solvers.cost import Cost
@@ -72,3 +73,12 @@ def test_settings_of_another_optimizer_are_not_silently_ignored():
         plan_for(weight_decay=0.1)
     with pytest.raises(InputError, match="ignores train.momentum"):
         plan_for(momentum=0.5)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e20, 1e-30])
+def test_a_rate_that_float32_cannot_hold_is_refused(unit):
+    table = {"x": unit * np.arange(30), "y": np.arange(30)}
+    config = {"data.target": "y", "train.scaling": "none", "model.intercept": False}
+    with pytest.raises(InputError, match="cannot hold a learning rate"):
+        linreg_torch.train(config, table=table, out=False)
