@@ -195,3 +195,8 @@ def test_reading_keys_apply_to_a_typed_row(fit, linreg):
     fit("--out", "run")
     assert "data.decimal=comma" in linreg("predict", "run", "hours=3,000").err
     assert "53.39189" in linreg("predict", "run", "hours=3,000", "data.decimal=comma").out
+
+
+def test_a_huge_negative_intercept_keeps_its_exponent(linreg, write):
+    table = write("x,y\n1,-1e13\n2,1e13\n3,3e13\n")
+    assert "  - 3e+13\n  + 2e+13 * x" in linreg("fit", table, "--target", "y").out

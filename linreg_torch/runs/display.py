@@ -69,7 +69,7 @@ def _equation(
     if len(terms) > most:
         lines.append(f"  + {len(terms) - most:,} more terms, all in result.json")
     first, *rest = lines or ["  + 0"]
-    return [f"{_target(model)} =", first.replace("+", " ", 1), *rest]
+    return [f"{_target(model)} =", first.replace("  + ", "    ", 1), *rest]
 
 
 def _objective(result: Mapping[str, Any], model: SavedModel) -> list[str]:
