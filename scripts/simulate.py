@@ -119,6 +119,11 @@ def _mistyped(random: Random, table: Columns) -> Columns:
     return {"x1": np.r_[50.0, table["x1"][1:]] if len(table["y"]) < NEW_ROWS else table["x1"]}
 
 
+def _clustered(random: Random, table: Columns) -> Columns:
+    count = 20 if len(table["y"]) < NEW_ROWS else 0
+    return {"x1": np.r_[random.normal(6, 0.3, count), table["x1"][count:]]}
+
+
 def _noise_columns(count: int) -> Maker:
     def columns(random: Random, table: Columns) -> Columns:
         return {f"z{i}": random.standard_normal(len(table["y"])) for i in range(count)}
@@ -164,6 +169,7 @@ DEFECTS: dict[str, tuple[str, Maker, tuple[str, ...]]] = {
         (),
     ),
     "a mistyped feature": ("influential_points", _altered(_mistyped), ()),
+    "a cluster far out in x": ("influential_points", _altered(_clustered), ()),
     "250 useless columns": ("overfitting", _noise_columns(250), ()),
     "degree 15": ("overfitting", _planted(lambda r, x, e: e), ("terms.degree=15",)),
     "a weak ridge": ("overfitting", _noise_columns(250), ("model.l2=0.001",)),

@@ -256,7 +256,8 @@ def test_published_errors_and_vifs(reference):
 
 def test_published_flags(reference):
     auto = fitted(reference, "Auto.csv", "mpg", "data.features=horsepower")
-    assert (auto.findings[0].code, auto.findings[0].fix) == ("nonlinearity", "terms.degree=2")
+    curved = fitted(reference, "Auto.csv", "mpg", "data.features=horsepower", auto.findings[0].fix)
+    assert codes(auto)[0] == "nonlinearity" and "nonlinearity" not in codes(curved)
     ames = fitted(reference, "ames_train.csv", "SalePrice")
     assert ames.inference.leave_one_out["rows_of_leverage_1"] == 26
 

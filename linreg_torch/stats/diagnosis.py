@@ -6,10 +6,11 @@ from linreg_torch.stats import noise
 from linreg_torch.stats.case import FEWEST_DF, Case
 from linreg_torch.stats.collinearity import collinearity
 from linreg_torch.stats.findings import Finding, ranked
+from linreg_torch.stats.inference import Totals
 from linreg_torch.stats.nonlinearity import Curves, missing_intercept
 from linreg_torch.stats.outliers import Outliers
 from linreg_torch.stats.refit import Sample
-from linreg_torch.stats.skill import Skill
+from linreg_torch.stats.skill import Skill, is_luck
 from linreg_torch.stats.strays import strays
 from linreg_torch.stats.target import binary_target, leakage
 
@@ -24,7 +25,8 @@ def diagnose(case: Case) -> list[Finding]:
         return ranked([binary, few])
     outliers = Outliers.of(case, survey.influence) if survey.influence else None
     off = outliers.off if outliers else np.zeros(len(survey.y), bool)
-    shape = [] if binary else ranked(_shape_of_residuals(Sample.of(case, off)))
+    sample = Sample.of(case, off)
+    shape = [] if binary else ranked(_shape_of_residuals(sample, off))
     faults = [finding.code for finding in shape]
 
     # High powers give the outermost rows their leverage, so there the model is at fault.
@@ -35,12 +37,21 @@ def diagnose(case: Case) -> list[Finding]:
         found.append(outliers.finding(faults))
 
     # A bend or an outlier can hide a signal, and so can having next to no rows.
-    is_hidden = any(f and (f.code == "nonlinearity" or (f.lines and f.fix)) for f in found)
+    is_hidden = bool({"nonlinearity", "influential_points"} & {*faults})
+    is_hidden |= any(f and f.lines and f.fix for f in found) and _has_signal(sample)
     is_hidden |= len(survey.y) < 2 * FEWEST_DF and few is not None
     return ranked([*found, (None if is_hidden else skill.no_signal()) or skill.underfitting()])
 
 
-def _shape_of_residuals(sample: Sample) -> list[Finding | None]:
+def _has_signal(sample: Sample) -> bool:
+    if sample.x.shape[1] > MOST_TERMS_TO_REFIT or sample.refit.df < 1:
+        return True
+    level, rows = sample.refit_on(sample.x[:, :0]), len(sample.rows)
+    mse, variance = (np.mean(each.residual**2) for each in (sample.refit, level))
+    return not is_luck(Totals(rows, rows - sample.refit.df, True, mse, variance, 0))[0]
+
+
+def _shape_of_residuals(sample: Sample, off: np.ndarray) -> list[Finding | None]:
     case, survey = sample.case, sample.case.survey
     if len(sample.rows) <= FEWEST_DF:
         return []
@@ -53,9 +64,9 @@ def _shape_of_residuals(sample: Sample) -> list[Finding | None]:
         return [offset]
     if sample.refit.df < FEWEST_DF or case.is_rounding(sample.refit.residual):
         return []
-    curves = Curves(sample)
-    if curves.bends and (stray := strays(sample, curves.bends[0].features)):
+    if stray := strays(case, off):
         return [stray]
+    curves = Curves(sample)
     found, refit = [curves.finding()], curves.straightened
     if case.is_rounding(refit.residual):
         return found
@@ -64,5 +75,5 @@ def _shape_of_residuals(sample: Sample) -> list[Finding | None]:
         found.append(noise.heteroscedasticity(sample, refit))
     if case.cost.is_least_squares and not any(found):
         every = survey.influence.standardised[survey.sampled]
-        found.append(noise.non_normal(case, refit, every[~np.isnan(every)]))
+        found.append(noise.non_normal(sample, refit, every[~np.isnan(every)]))
     return found

@@ -44,6 +44,12 @@ class Totals:
     mean_log_weight: float  # of weights with a mean of 1
 
     @property
+    def adjusted_r2(self) -> float:
+        return 1 - self.mse / self.variance * (self.rows - self.has_intercept) / (
+            self.rows - self.size
+        )
+
+    @property
     def is_perfect(self) -> bool:
         """What is left is rounding, and tests would be tests of that."""
         return not self.mse > 1e-24 * self.variance
@@ -77,7 +83,7 @@ class Inference:
 
     @property
     def adjusted_r2(self) -> float:
-        return 1 - (1 - self.r2) * (self.totals.rows - self.totals.has_intercept) / self.df
+        return self.totals.adjusted_r2
 
     @property
     def model_df(self) -> int:

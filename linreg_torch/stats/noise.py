@@ -7,7 +7,8 @@ from scipy.special import fdtrc, ndtr, ndtri
 
 from linreg_torch.stats.case import LEVEL, Case
 from linreg_torch.stats.findings import Finding, chance
-from linreg_torch.stats.refit import Refit, Sample, unit_range
+from linreg_torch.stats.refit import Refit, Sample, memory, redundancy, unit_range
+from linreg_torch.stats.remedies import log_that_cures
 
 UNEVEN = 1.5  # the largest typical error of a group of rows, over the smallest
 UNEVEN_FOR_FEW, COMMON_SHARE = 2.5, 0.05  # the same, if a group has less than that share of rows
@@ -19,7 +20,7 @@ FEWEST_ROWS = 20
 
 def heteroscedasticity(sample: Sample, refit: Refit) -> Finding | None:
     """`refit` has any bend taken up."""
-    case, fix = sample.case, None
+    case = sample.case
     if not (found := _most_uneven(sample, refit)):
         return None
     ratio, p, along = found
@@ -34,15 +35,15 @@ def heteroscedasticity(sample: Sample, refit: Refit) -> Finding | None:
             " Go by the HC3 standard errors. Prediction intervals are too wide for some rows and "
             "too narrow for others."
         )
-    if case.can_log_target and not _most_uneven(sample, sample.refit.logged()):
-        fix = case.logging(case.target)
+    fix = log_that_cures(sample, lambda logged: not _most_uneven(sample, logged))
     return Finding("heteroscedasticity", columns, message, fix)
 
 
 def _most_uneven(sample: Sample, refit: Refit) -> tuple[float, float, str] | None:
     size, free, count = np.abs(refit.standardised), refit.is_free, len(sample.case.places) + 2
     size /= size.max(initial=0)
-    tests = [(*_levene(group[free], size), along) for along, group in _groupings(sample)]
+    alike = redundancy(memory(size))
+    tests = [(*_levene(group[free], size, alike), along) for along, group in _groupings(sample)]
     found = [test for test in tests if test[0] >= UNEVEN and test[1] * count < LEVEL]
     return max(found, key=lambda test: round(test[0], 6), default=None)
 
@@ -68,7 +69,7 @@ def _fifths(values: np.ndarray) -> np.ndarray:
     return group
 
 
-def _levene(group: np.ndarray, size: np.ndarray) -> tuple[float, float]:
+def _levene(group: np.ndarray, size: np.ndarray, alike: float) -> tuple[float, float]:
     """How many times larger the errors are in one group than in another, and the p-value."""
     members = np.bincount(group := group.astype(np.intp))
     if (large := members >= FEWEST_IN_GROUP).sum() < 2:
@@ -85,7 +86,7 @@ def _levene(group: np.ndarray, size: np.ndarray) -> tuple[float, float]:
         ratio = (spreads[:, common].max(axis=1) / spreads[:, common].min(axis=1)).min()
     elif ratio < UNEVEN_FOR_FEW:
         ratio = 1.0
-    return float(ratio), float(fdtrc(*df, between / df[0] / (max(within, 0) / df[1])))
+    return float(ratio), float(fdtrc(*df, between / alike / df[0] / (max(within, 0) / df[1])))
 
 
 def _is_sorted(case: Case) -> bool:
@@ -112,7 +113,7 @@ def autocorrelation(sample: Sample, residual: np.ndarray) -> Finding | None:
     return Finding("autocorrelation", [], message, None)
 
 
-def non_normal(case: Case, refit: Refit, with_outliers: np.ndarray) -> Finding | None:
+def non_normal(sample: Sample, refit: Refit, with_outliers: np.ndarray) -> Finding | None:
     """Outliers add to the size of a departure, but are not enough to show that there is one."""
     if refit.is_free.sum() < FEWEST_ROWS:
         return None
@@ -127,10 +128,8 @@ def non_normal(case: Case, refit: Refit, with_outliers: np.ndarray) -> Finding |
     else:
         shape = f"have {'heavy' if kurtosis > 0 else 'short'} tails (excess kurtosis {kurtosis:.2g}"
         fix = "model.loss=huber" if kurtosis > 0 else None
-    if case.can_log_target and _shapiro_francia(refit.logged().standardised)[0] > (
-        (1 + max(straightness, BELL_SHAPED)) / 2
-    ):
-        fix = case.logging(case.target)
+    enough = (1 + max(straightness, BELL_SHAPED)) / 2
+    fix = log_that_cures(sample, lambda fit: _shapiro_francia(fit.standardised)[0] > enough) or fix
     message = (
         f"Non-normal errors: the residuals {shape}, {chance(p)}). Prediction intervals will miss "
         "their level. With many rows, the coefficients' intervals still hold."

@@ -9,11 +9,10 @@ from scipy.special import fdtrc
 
 from linreg_torch.stats.case import LEVEL
 from linreg_torch.stats.findings import Finding, chance, percent, quoted
-from linreg_torch.stats.refit import Refit, Sample, unit_range
+from linreg_torch.stats.refit import LEAST_GAIN, Refit, Sample, memory, redundancy, unit_range
 from linreg_torch.stats.remedies import MORE_POWERS, MOST_NEW_TERMS, Bend, Remedies
 from linreg_torch.stats.survey import NO_ROOM
 
-LEAST_GAIN = 0.02  # of the squared error
 MOST_SUSPECTS = 6  # features, and pairs of them, that get the full test
 MOST_BENDS = 5
 
@@ -73,7 +72,7 @@ class Curves:
         """Features, new columns made of them, and how many tests share the level with this one."""
         sample, case, count = self.sample, self.sample.case, len(self.sample.case.places)
         for i in self._suspect_numbers():
-            for more in (more for more in MORE_POWERS if more == 1 or 15 * more < sample.refit.df):
+            for more in (more for more in MORE_POWERS if more == 1 or 6 * more < sample.refit.df):
                 yield (i,), sample.powers(i, more), 2 * len(sample.numbers) * more
             if case.can_log(case.encoder.features[i]):
                 logs = np.log(sample.x[:, case.places[i]])
@@ -143,4 +142,5 @@ def _test(refit: Refit, columns: np.ndarray) -> tuple[float, float, int]:
     rest, room = residual - bend, 1 - refit.leverage - np.einsum("mk,mk->m", new, new)
     left_out = np.where(room > NO_ROOM, rest / room.clip(min=NO_ROOM), residual)
     doubt = np.maximum(rest @ rest / df * gain, np.sum((bend * left_out) ** 2))
+    doubt *= redundancy(memory(rest) * memory(bend))  # errors that wander look like a bend in time
     return gain, float(fdtrc(terms, df, gain**2 / doubt / terms)), terms

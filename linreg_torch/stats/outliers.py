@@ -52,15 +52,19 @@ class Outliers:
         share = influence.residual**2 / (influence.residual @ influence.residual or 1)
         far = self.alone | (influence.leverage > FAR * influence.leverage.mean())
         off, is_bent = self.off, "nonlinearity" in other_faults
-        if is_bent or {"heteroscedasticity", "non_normal"} & {*other_faults}:
-            steers = (cook > 1) & (influence.leverage > is_bent * HIGH_LEVERAGE)
-            off = off & (steers | (share > GROSS_SHARE) | (self._stand_apart() & ~(is_bent & far)))
+        fails_far_out = is_bent or "heteroscedasticity" in other_faults
+        if fails_far_out or ("non_normal" in other_faults and share[off].sum() < 2 * GROSS_SHARE):
+            steers = (cook > 1) & (influence.leverage > fails_far_out * HIGH_LEVERAGE)
+            apart = self._stand_apart() & ~(fails_far_out & far)
+            off = off & (steers | apart | (share > GROSS_SHARE))
         if self.case.cost.is_robust:  # which disarms an outlier, unless it is far out in x
             off = off & far & (cook[off & far].sum() > 1)
         if share[off].sum() >= LEAST_SHARE or cook[off].sum() > 1:
             rows = np.flatnonzero(off)
             rows = rows[np.argsort(-cook[rows])]
-            return self._pulling(rows, share[rows].sum(), far[rows].any(), is_bent)
+            is_far = bool(far[rows].any())
+            excuse = "bend" if is_bent else "uneven spread" * (fails_far_out and is_far)
+            return self._pulling(rows, share[rows].sum(), is_far, excuse)
         # A rare level rests on its few rows by nature, and its standard error says so.
         features = {f.name: f for f in self.case.encoder.features}
         lone = [
@@ -77,7 +81,7 @@ class Outliers:
         edges = sizes[:-1][sizes[:-1] > APART * sizes[1:]]
         return size >= edges.min(initial=np.inf)
 
-    def _pulling(self, rows: np.ndarray, share: float, is_far: bool, is_bent: bool) -> Finding:
+    def _pulling(self, rows: np.ndarray, share: float, is_far: bool, excuse: str) -> Finding:
         case, worst, is_one = self.case, rows[0], len(rows) == 1
         columns = self._extreme_columns(rows[self.alone[rows]])
         cook = figure(self.influence.cooks_distance[worst], 2)
@@ -88,8 +92,8 @@ class Outliers:
             f"{part}a Cook's distance of "
             f"{'' if is_one else 'up to '}{cook}.{self._without(worst)}"
         )
-        if is_bent:
-            message += " The bend may be the cause, so put that right first."
+        if excuse:
+            message += f" The {excuse} may be the cause, so put that right first."
             return self._finding(rows, columns, message, None)
         if is_far:
             message += " A robust loss cannot disarm a row that is also extreme in its features."

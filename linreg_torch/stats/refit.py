@@ -10,6 +10,7 @@ from linreg_torch.errors import counted
 from linreg_torch.stats.case import Case
 from linreg_torch.stats.survey import NO_ROOM
 
+LEAST_GAIN = 0.02  # of the squared error; a smaller bend is a trifle
 FLAT = 1e-11  # a direction with less than this share of its columns' squares is rounding
 
 
@@ -55,6 +56,16 @@ class Refit:
     def left_out(self) -> np.ndarray:
         """Each row as the other rows predict it."""
         return self.y - self.residual / self.root / (1 - self.leverage).clip(min=NO_ROOM)
+
+    def error(self, prediction: np.ndarray) -> float:
+        """The root of the weighted sum of squares, on the free rows."""
+        return np.hypot.reduce(((prediction - self.y) * self.root)[self.is_free], initial=0)
+
+    def gain(self, columns: np.ndarray) -> float:
+        """The share of the squared error that `columns` remove, beyond what luck would."""
+        new = self.new_directions(columns)
+        pull = new.T @ self.residual / np.hypot.reduce(self.residual)
+        return float(pull @ pull - 3 * len(pull) / self.df)
 
     def new_directions(self, columns: np.ndarray) -> np.ndarray:
         """(m, k): an orthonormal basis of what `columns` add to the present ones."""
@@ -137,6 +148,17 @@ class Sample:
     def product(self, pair: tuple[int, ...]) -> np.ndarray:
         a, b = (unit_range(self.x[:, self.case.places[i]]) for i in pair)
         return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
+
+
+def memory(values: np.ndarray) -> float:
+    """The correlation of each value with the one before, or 0 if that is negative."""
+    values = unit_range(values)
+    return float(np.nan_to_num(values[1:] @ values[:-1] / (values @ values)).clip(0, 0.999))
+
+
+def redundancy(correlation: float) -> float:
+    """How many rows it takes to tell as much as one independent row does."""
+    return (1 + correlation) / (1 - correlation)
 
 
 def unit_range(values: np.ndarray, dtype: type = float) -> np.ndarray:

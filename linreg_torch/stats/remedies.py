@@ -1,6 +1,6 @@
 """Try the settings that might take up a bend, and choose among them by leave-one-out error."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.stats.findings import percent
-from linreg_torch.stats.refit import Refit, Sample
+from linreg_torch.stats.refit import LEAST_GAIN, Refit, Sample, unit_range
 
 MORE_POWERS = (1, 2, 4, 8)
 MOST_NEW_TERMS = 200
+BEARABLE = 1.05  # times the RMSE; a logged model predicts the median, which costs a little
 MOST_LEVELS, ROWS_PER_LEVEL = 12, 10  # for a number that may really be a category
 WORTH_MORE_TERMS = 0.97  # a later fix must bring the error down to this share of an earlier one's
 WORTH_ANOTHER_KIND = 0.5  # the same, once the evidence has named a pair of columns
@@ -43,14 +44,19 @@ class Remedies:
         """A fix, and a sentence about it. Of near equals, the first that was tried wins."""
         refit, best, lowest, to_beat = self.sample.refit, None, np.inf, np.inf
         margin = WORTH_ANOTHER_KIND if len(self.bends[0].features) == 2 else WORTH_MORE_TERMS
-        present, rows = self._error(refit.left_out), len(refit.y)
+        present, rows = refit.error(refit.left_out), len(refit.y)
         for fix, trial, is_logged in self._trials():
-            share = (
-                self._error(np.exp(trial.left_out) if is_logged else trial.left_out) / present
-            ) ** 2
-            priced = share * rows ** ((refit.df - trial.df) / rows)  # as BIC prices a term
-            if priced < to_beat and share < 1 - self.bends[0].gain / 4:
+            prediction = np.exp(trial.left_out) if is_logged else trial.left_out
+            share = worth = (refit.error(prediction) / present) ** 2
+            # Box and Cox's measure credits a log with the even spread that it brings.
+            if is_logged and share < BEARABLE**2 and _is_straight(trial):
+                in_units = trial.error(trial.left_out) * np.exp(trial.y.mean())
+                worth = min(share, (in_units / present) ** 2)
+            priced = worth * rows ** ((refit.df - trial.df) / rows)  # as BIC prices a term
+            if priced < to_beat and worth < 1 - self.bends[0].gain / 4:
                 best, lowest, to_beat = fix, share, margin * priced
+        if best and lowest > 1 - LEAST_GAIN:
+            return best, "Logs straighten it."
         if best:
             return (
                 best,
@@ -63,10 +69,6 @@ class Remedies:
             )
         return None, "No power, log or interaction that was tried takes it up. A net may."
 
-    def _error(self, prediction: np.ndarray) -> float:
-        refit = self.sample.refit
-        return np.hypot.reduce(((prediction - refit.y) * refit.root)[refit.is_free], initial=0)
-
     @property
     def _bent(self) -> list[int]:
         return [bend.features[0] for bend in self.bends if len(bend.features) == 1]
@@ -75,7 +77,7 @@ class Remedies:
         is_pair = len(self.bends[0].features) == 2
         yield from self._pairings() if is_pair else ()
         yield from self._degrees(MORE_POWERS[:1])
-        yield from self._logs()
+        yield from _logs(self.sample, self._bent)
         yield from self._categories()
         yield from self._degrees(MORE_POWERS[1:])
         yield from () if is_pair else self._pairings()
@@ -86,18 +88,6 @@ class Remedies:
         for count in sorted({1, len(pairs)}) if pairs else []:
             products = np.hstack([sample.product(pair) for pair in pairs[:count]])
             yield Trial(sample.case.pairing(pairs[:count]), sample.refit.extended(products))
-
-    def _logs(self) -> Iterator[Trial]:
-        sample, case, features = self.sample, self.sample.case, self.sample.case.encoder.features
-        logs = [i for i in self._bent if case.can_log(features[i])]
-        sets = [(list[str](), sample.refit)]
-        if logs and case.terms.degree == 1 and not case.encoder.pairs:
-            x, places = sample.x.copy(), [case.places[i][0] for i in logs]
-            x[:, places] = np.log(x[:, places])
-            sets.append(([features[i].name for i in logs], sample.refit_on(x)))
-            yield Trial(case.logging(*sets[-1][0]), sets[-1][1])
-        for names, refit in sets if case.can_log_target else []:
-            yield Trial(case.logging(*names, case.target), refit.logged(), logs_target=True)
 
     def _categories(self) -> Iterator[Trial]:
         sample, case = self.sample, self.sample.case
@@ -125,8 +115,44 @@ class Remedies:
             values = case.survey.sampled_x[:, case.places[i][0]]  # with the outlying rows
             furthest = np.abs(values - values.mean()).max() / values.std()
             safe = next((degree for most, degree in SAFE_DEGREES if furthest <= most), 1)
+            if safe == 1 and self._is_parabola(i):
+                safe = 2
             steps = np.diff(values)
             if case.holds_out_the_end and ((steps >= 0).all() or (steps <= 0).all()):
                 safe = min(safe, 2)  # such as the time, whose next values all lie beyond
             highest = min(highest, safe if i in self._bent else max(safe, 2))
         return highest
+
+    def _is_parabola(self, feature: int) -> bool:
+        powers = self.sample.powers(feature, 3)
+        return self.sample.refit.extended(powers[:, :1]).gain(powers[:, 1:]) < LEAST_GAIN
+
+
+def log_that_cures(sample: Sample, is_cured: Callable[[Refit], bool]) -> str | None:
+    """A log of the target, if need be with the features', that brings no bend and costs little."""
+    refit = sample.refit
+    for fix, trial, is_logged in (
+        _logs(sample, sample.numbers) if sample.case.can_log_target else ()
+    ):
+        is_cheap = refit.error(np.exp(trial.left_out)) < BEARABLE * refit.error(refit.left_out)
+        if is_logged and is_cheap and _is_straight(trial) and is_cured(trial):
+            return fix
+    return None
+
+
+def _logs(sample: Sample, features: Iterable[int]) -> Iterator[Trial]:
+    """Of those of `features` that have one, of the target, and of both."""
+    case, sets = sample.case, [(list[str](), sample.refit)]
+    every = case.encoder.features
+    logs = {i: every[i].name for i in features if case.can_log(every[i])}
+    if logs and case.terms.degree == 1 and not case.encoder.pairs:
+        x, places = sample.x.copy(), [case.places[i][0] for i in logs]
+        x[:, places] = np.log(x[:, places])
+        sets.append(([*logs.values()], sample.refit_on(x)))
+        yield Trial(case.logging(*logs.values()), sets[-1][1])
+    for names, refit in sets if case.can_log_target else []:
+        yield Trial(case.logging(*names, case.target), refit.logged(), logs_target=True)
+
+
+def _is_straight(refit: Refit) -> bool:
+    return refit.gain(unit_range(refit.fitted)[:, None] ** [2, 3]) < LEAST_GAIN / 2

@@ -12,7 +12,7 @@ from linreg_torch.solvers.net import Net
 from linreg_torch.stats.baseline import row_losses
 from linreg_torch.stats.case import FEWEST_DF, Case
 from linreg_torch.stats.findings import Finding, chance, percent
-from linreg_torch.stats.inference import f_test
+from linreg_torch.stats.inference import Totals, f_test
 from linreg_torch.stats.words import aim
 
 ROWS_PER_COEFFICIENT = 3
@@ -26,6 +26,12 @@ class Gap(NamedTuple):
     unseen: float
     at_least: float  # the same, less its noise
     where: str
+
+
+def is_luck(totals: Totals) -> tuple[bool, float, float]:
+    """With the adjusted R2 and the F test's p, by which that is judged."""
+    p = f_test(totals)[1]
+    return totals.adjusted_r2 < NEXT_TO_NOTHING or not p < LUCK, totals.adjusted_r2, p
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +68,7 @@ class Skill:
         if not np.ptp(case.survey.y):
             return Finding("no_signal", [case.target], "No signal: the target never varies.", None)
         if cost.is_least_squares and totals and totals.has_intercept:
-            kept = 1 - case.share_left * (totals.rows - 1) / (totals.rows - totals.size)
-            p = f_test(totals)[1]
-            is_void = kept < NEXT_TO_NOTHING or not p < LUCK
+            is_void, kept, p = is_luck(totals)
             evidence = f"its adjusted R2 is {kept:.2g}" + f" ({chance(p)} by the F test)" * (p == p)
         else:
             kept, how = self._share_removed()
@@ -95,7 +99,7 @@ class Skill:
             return None
         gaps = [gap for gap in (self._own_gap(set_aside), self._validation_gap) if gap]
         for gap in gaps:
-            is_worse = gap.at_least > (WORSE + 15 / len(case.survey.y)) * gap.seen
+            is_worse = gap.at_least > (WORSE + 25 / len(case.survey.y)) * gap.seen
             if not (is_worse and gap.at_least - gap.seen > LEAST_DROP * self._constant_loss):
                 continue
             name, power = ("loss", 1) if case.cost.is_robust else ("RMSE", 0.5)
@@ -122,11 +126,14 @@ class Skill:
             return Gap(self._training_loss, unseen, unseen, "by generalised cross-validation")
         kept = ~(np.isnan(influence.room) | set_aside)
         seen, unseen = (
-            np.sum(errors[kept] ** 2) / case.survey.weight[kept].sum()
+            errors[kept] ** 2 / case.survey.weight[kept].sum()
             for errors in (influence.residual, influence.residual / influence.room)
         )
+        # High powers fail at a few outer rows, and that is no accident of the sample.
+        doubt = np.std(unseen - seen) * np.sqrt(len(seen)) * (case.terms.degree <= 2)
         aside = f", apart from {counted((~kept).sum(), 'outlying row')}" * (not kept.all())
-        return Gap(seen, unseen, unseen, f"on rows left out one at a time{aside}")
+        where = f"on rows left out one at a time{aside}"
+        return Gap(seen.sum(), unseen.sum(), unseen.sum() - doubt, where)
 
     @cached_property
     def _validation_gap(self) -> Gap | None:

@@ -1,48 +1,81 @@
-"""A group of rows so far out in one column that they flatten its line, and pass for a bend."""
+"""A group of rows far out in one column. It tips the line to itself, and so passes for a bend."""
 
 import numpy as np
 
 from linreg_torch.errors import figure
+from linreg_torch.stats.case import FEWEST_DF, Case
 from linreg_torch.stats.findings import MOST_LINES, Finding
 from linreg_torch.stats.nonlinearity import Curves
 from linreg_torch.stats.refit import Sample
 
-FAR_OUT, TYPICALLY = 3, 8  # times the spread between the quartiles; a mere long tail stays nearer
-MOST_STRAYS = 0.06  # of the rows
-FLATTENED = 0.35  # the slope with them, over the slope without
+FEWEST_STRAYS, MOST_STRAYS = 3, 0.06  # rows, and a share of them
+# In spreads between the quartiles. A mere long tail has neither such a gap nor such a typical row.
+GAP, FAR_OUT, TYPICALLY = 0.4, 3, 8
+OFF_THE_LINE = 4  # standard deviations of the other rows' errors
+MOST_COLUMNS_TRIED = 3
 
 
-def strays(sample: Sample, features: tuple[int, ...]) -> Finding | None:
-    """Such as rows in other units. Without them there is no bend, and a far steeper line."""
-    case = sample.case
-    if len(features) != 1 or case.terms.degree > 1 or case.encoder.pairs:
+def strays(case: Case, off: np.ndarray) -> Finding | None:
+    """`off` marks the outliers that are known. Without the strays there must be no bend."""
+    if case.terms.degree > 1 or case.encoder.pairs:
         return None
-    term = case.places[features[0]][0]
-    values, name = sample.x[:, term], case.problem.names[term]
-    low, high = np.quantile(values, [0.25, 0.75])
-    beyond = np.maximum(low - values, values - high) / (high - low)
-    if (
-        not 0 < (far := beyond > FAR_OUT).mean() <= MOST_STRAYS
-        or np.median(beyond[far]) < TYPICALLY
-    ):
-        return None
-    rest = sample.only(~far)
-    flat, steep = _slope(sample, term), _slope(rest, term)
-    if not abs(flat) < FLATTENED * abs(steep) or Curves(rest).bends:
-        return None
-    rows = sample.rows[far][np.argsort(-beyond[far])]
+    every = Sample(case, case.survey.sampled, case.survey.sampled_x)
+    groups = [(*_outlying(values), i) for i, values in every.numbers.items()]
+    groups = sorted((group for group in groups if group[0]), key=lambda group: -group[0])
+    for _, far, feature in groups[:MOST_COLUMNS_TRIED]:
+        both, rest = every.only(far | ~off[every.rows]), every.only(~far & ~off[every.rows])
+        if len(rest.rows) - rest.x.shape[1] < 4 * FEWEST_DF:
+            return None
+        among = np.isin(both.rows, every.rows[far])
+        miss, evidence = _coefficient(both, both.x, 1.0 * among)
+        noise = np.sqrt(np.sum(rest.refit.residual**2) / rest.refit.df)
+        # Where errors fan out, far rows are off too, but do not agree.
+        their_noise = np.std(both.refit.extended(1.0 * among[:, None]).residual[among], ddof=1)
+        is_off = min(abs(miss) / noise, abs(evidence) / max(noise, their_noise)) > OFF_THE_LINE
+        if is_off and not case.is_rounding(both.refit.residual) and not Curves(rest).bends:
+            order = np.argsort(-np.abs(every.numbers[feature][far]))
+            return _finding(both, rest, every.rows[far][order], case.places[feature][0])
+    return None
+
+
+def _outlying(values: np.ndarray) -> tuple[float, np.ndarray]:
+    """How far out a small group of rows lies, or 0 if there is none, and its rows."""
+    ordered = np.sort(values)
+    low, high = ordered[[len(values) // 4, 3 * len(values) // 4]]
+    beyond, most = (
+        np.maximum(low - values, values - high) / (high - low),
+        int(MOST_STRAYS * len(values)),
+    )
+    top, far = np.sort(beyond)[::-1][: most + 1], beyond > FAR_OUT
+    if most < FEWEST_STRAYS or high == low:
+        return 0.0, far
+    if FEWEST_STRAYS <= far.sum() <= most and np.median(beyond[far]) > TYPICALLY:
+        return float(np.median(beyond[far])), far
+    count = FEWEST_STRAYS + int(np.argmin(np.diff(top[FEWEST_STRAYS - 1 :])))
+    gap, width = top[count - 1] - top[count], top[count // 4] - top[3 * count // 4]
+    return float(top[count // 2]) * bool(gap > max(GAP, width)), beyond >= top[count - 1]
+
+
+def _coefficient(sample: Sample, others: np.ndarray, column: np.ndarray) -> tuple[float, float]:
+    """Of `column` beside `others`, and its t value times the noise."""
+    refit = sample.refit_on(others)
+    own = refit.rest(column * refit.root)
+    size = np.hypot.reduce(own)
+    return own / size @ refit.residual / size, own / size @ refit.residual
+
+
+def _finding(both: Sample, rest: Sample, rows: np.ndarray, term: int) -> Finding:
+    case = both.case
+    now, then = (
+        _coefficient(s, np.delete(s.x, term, axis=1), s.x[:, term])[0] for s in (both, rest)
+    )
     message = (
-        f"Outliers: {case.where(rows)} have such extreme values of {name!r} that they flatten the "
-        f"line. Without them its coefficient would be {figure(steep, 3)} and not "
-        f"{figure(flat, 3)}. Check their units. If they are right, the effect levels off."
+        f"Outliers: {case.where(rows)} have extreme values of {case.problem.names[term]!r}, and "
+        "lie far from the line through the other rows. Without them its coefficient would be "
+        f"{figure(then, 3)} and not {figure(now, 3)}. Check them, and their units. If they are "
+        "right, the effect changes out there."
     )
     are_all = len(case.survey.sampled) == len(case.survey.y) and len(rows) <= MOST_LINES
     fix = case.dropping_rows(rows) if are_all else None
     lines = case.lines[rows[:MOST_LINES]].tolist()
     return Finding("influential_points", case.columns_of([term]), message, fix, lines)
-
-
-def _slope(sample: Sample, term: int) -> float:
-    others = sample.refit_on(np.delete(sample.x, term, axis=1))
-    own = others.rest(sample.x[:, term] * others.root)
-    return own @ others.residual / (own @ own)

@@ -7,6 +7,7 @@ from linreg_torch.stats.case import FEWEST_DF, Case
 from linreg_torch.stats.findings import Finding, percent, quoted
 
 NEAR_PERFECT, NEAR_PERFECT_ALONE = 1e-4, 5e-3  # shares of the variance that are left
+PREDICTS = 0.03  # a share that is explained
 
 
 def binary_target(case: Case) -> Finding | None:
@@ -34,15 +35,21 @@ def leakage(case: Case) -> Finding | None:
     alone = 1 - (y / np.linalg.norm(y) @ (x / np.where(sizes, sizes, 1))) ** 2
     columns, fix = case.columns_of([int(alone.argmin())]), None
     names = [feature.name for feature in case.encoder.features]
-    # A strong cause leaves the other columns something to explain. The target's double does not.
     is_double = alone.min() < min(NEAR_PERFECT_ALONE, max(2 * left, NEAR_PERFECT))
     is_double &= len(names) > 1 and len(columns) == 1
-    if not ((left < NEAR_PERFECT and df >= 2) or (is_double and len(y) >= 4 * FEWEST_DF)):
+    # Other columns that predict the target, yet add nothing, mark it as a copy and not a cause.
+    others = [t for i, span in enumerate(case.places) if names[i] != columns[0] for t in span]
+    is_copy = is_double and 1 - alone[others].min(initial=1) > max(PREDICTS, 15 / len(y))
+    if not ((left < NEAR_PERFECT and df >= 2) or is_copy):
         return None
     cause = "the target may have been worked out from the features, or they from it"
     if is_double:
         cause = f"{columns[0]!r} alone does nearly as well, and may be the target in disguise"
-        fix = case.dropping(columns[0]) if case.can_drop(names.index(columns[0])) else None
+        fix = (
+            case.dropping(columns[0])
+            if is_copy and case.can_drop(names.index(columns[0]))
+            else None
+        )
     elif isinstance(case.model, Line):
         effects = np.abs(case.model.coefficients[0]) * sizes
         order = np.argsort(-effects, kind="stable")

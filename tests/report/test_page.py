@@ -6,6 +6,7 @@ import shutil
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
@@ -72,9 +73,11 @@ def test_the_slider_replays_training(opened):
     page.fill("#step", "0")
     assert page.inner_text("#readout") == "Step 0: slope 0, intercept 0, loss 9.6"
     assert heights()[0] == heights()[1] > last[0] > last[1]
+    start = float(page.get_attribute("#dot", "cx")[:-1])
     page.press("#step", "ArrowRight")
     # One step from zero is lr * 2 * mean(x y) and lr * 2 * mean(y).
     assert page.inner_text("#readout").startswith("Step 1: slope 1, intercept 0.28,")
+    assert float(page.get_attribute("#dot", "cx")[:-1]) > start + 30
     assert len(page.get_attribute("#path", "points").split()) == 2
     page.click("#play")
     page.wait_for_selector("#readout:not(:has-text('Step 1:'))")
@@ -164,6 +167,34 @@ def test_the_contours_are_of_the_objective(overrides):
     error = land.height[..., None] + land.slope[..., None] * np.arange(-2, 3) - [1, 3, 2, 3, 5]
     loss = (np.abs(error) if "model.loss=mae" in overrides else error**2).mean(axis=-1)
     assert land.loss == pytest.approx(loss + run.training["l2"] * 2 * land.slope**2)
+
+
+def test_the_diagnostic_plots_and_the_mean_baseline_hold_the_right_numbers(homes):
+    homes["area"][40], homes["price"][40] = 9000, 0
+    run = linreg_torch.fit(
+        homes, "price", "data.features=area", "split.test=0.2", "split.shuffle=false", out=False
+    )
+    x, y = homes["area"][:240], homes["price"][:240]
+    theirs = sm.OLS(y, sm.add_constant(x)).fit().get_influence()
+    standardised = theirs.resid_studentized_internal
+    assert run.plot("scale_location").axes[0].lines[0].get_ydata() == pytest.approx(
+        np.abs(standardised) ** 0.5
+    )
+    points, *curves, ring = run.plot("leverage").axes[0].lines
+    assert points.get_xydata() == pytest.approx(np.c_[theirs.hat_matrix_diag, standardised])
+    assert ring.get_xydata() == pytest.approx(points.get_xydata()[40:41])
+    leverage, residual = curves[-1].get_data()
+    assert residual**2 * leverage / (2 * (1 - leverage)) == pytest.approx(1)
+
+    (row,) = [row for row in run._exhibits._metrics() if row[0] == "test, the mean"]
+    assert float(row[2]) == pytest.approx(np.mean((homes["price"][240:] - y.mean()) ** 2), rel=1e-5)
+    (low, middle, high), (lower, upper) = (
+        run.account().bars["area"],
+        run.inference.confidence_intervals()["area"],
+    )
+    assert np.array([low, middle, high]) - 50 == pytest.approx(
+        48 / upper * np.array([lower, run.coefficients["area"], upper]), abs=0.1
+    )
 
 
 def test_a_large_table_gives_a_small_report_that_shows_its_outlier():

@@ -151,7 +151,7 @@ def test_a_change_is_refused_and_harms_nothing(train, interrupted, write):
     assert contents("run") == before
 
     write(table.replace(",", ";"), "moved.csv")
-    assert train("data.path=moved.csv", "--out", "run", "--resume").code == 0
+    assert train("data.path=moved.csv", "report=false", "--out", "run", "--resume").code == 0
 
 
 def test_an_edit_of_the_runs_own_config_or_of_the_gradient_is_a_change(train, interrupted, write):

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
+from scipy.stats import f_oneway
 
 import linreg_torch
+from linreg_torch.stats.noise import _levene
 
 SIMULATION = runpy.run_path(Path(__file__).parents[2] / "scripts/simulate.py")
 
@@ -325,3 +328,91 @@ def test_any_small_table_is_judged_or_refused_in_words(rows, override):
     except linreg_torch.InputError:
         return
     assert not {"nan", "inf"} & set(run.summary().replace(",", " ").replace(".", " ").split())
+
+
+@pytest.mark.parametrize("seed", range(4))
+class TestTextbookCases:
+    @pytest.fixture(autouse=True)
+    def draw(self, seed):
+        self.a, self.b, self.error = np.random.default_rng(seed).standard_normal((3, 1000))
+
+    def fixes(self, **table):
+        return {finding.fix for finding in findings(table).values()} - {None}
+
+    def test_a_log_linear_law(self):
+        y = np.exp(1 + self.a / 2 + 0.3 * self.b + self.error / 2)
+        assert self.fixes(a=self.a, b=self.b, y=y) == {"terms.log=y"}
+
+    def test_a_power_law(self):
+        x = np.exp(self.a)
+        assert self.fixes(x=x, y=x**0.5 * np.exp(self.error / 2)) == {"terms.log=x,y"}
+
+    def test_a_fan_gets_no_log_that_would_bend_it_and_loses_no_rows(self):
+        x = np.exp(self.a)
+        assert self.fixes(x=x, y=5 + 2 * x + 0.2 * x * self.error) <= {"terms.log=x,y"}
+
+    def test_a_parabola_in_a_long_tail(self):
+        x = np.exp(self.a)
+        assert self.fixes(x=x, y=x + 0.3 * x**2 + self.error) == {"terms.degree=2"}
+
+    def test_wandering_errors_are_no_bend_in_time(self):
+        time, error = np.arange(1000) / 100, lfilter([1], [1, -0.8], self.error)
+        assert list(findings({"t": time, "y": time + error})) == ["autocorrelation"]
+
+    def test_one_precise_cause_among_idle_columns_is_no_leak(self):
+        assert findings({"a": self.a, "b": self.b, "y": 16 * self.a + self.error}) == {}
+
+    def test_outliers_do_not_excuse_a_lack_of_signal(self):
+        y = self.error[::-1] + 20 * (np.arange(1000) < 5)
+        assert "no_signal" in findings({"a": self.a, "b": self.b, "y": y})
+
+    def test_a_cluster_of_bad_leverage_points(self):
+        y = 2 * self.a - self.b + self.error
+        self.a[:20] = 6 + 0.3 * self.error[:20]
+        assert self.fixes(a=self.a, b=self.b, y=y) == {
+            "data.drop_lines=" + ",".join(map(str, range(1, 21)))
+        }
+        assert not self.fixes(a=self.a, b=self.b, y=2 * self.a - self.b + self.error[::-1])
+
+    def test_a_wave_in_a_few_sorted_rows(self):
+        x = np.linspace(0, 9, 40)
+        assert "nonlinearity" in findings({"x": x, "y": np.sin(x) + self.error[:40] / 20})
+
+
+def test_one_far_row_is_no_bend_and_is_named_though_others_could_match_its_error():
+    table = sound(200, seed=5)
+    table["a"][0], table["y"][0] = 12, 20 + 24 - table["b"][0] + 5
+    found = findings(table)
+    assert list(found) == ["influential_points"] and found["influential_points"].lines == [1]
+
+
+def test_a_far_row_in_a_late_block_is_explained():
+    table = sound(500_000)
+    table["b"][-7] = 1e5
+    finding = findings(table)["influential_points"]
+    assert (finding.lines, finding.columns) == ([499_994], ["b"])
+    assert float(finding.message.partition("'b' would be ")[2].split()[0]) == pytest.approx(
+        -1, abs=0.01
+    )
+
+
+def test_levenes_test_matches_scipys_analysis_of_variance():
+    size, group = np.abs(sound()["a"]), np.arange(400) % 4
+    expected = f_oneway(*(size[group == g] ** 0.5 for g in range(4))).pvalue
+    assert _levene(group, size, 1)[1] == pytest.approx(expected)
+
+
+def test_a_category_is_collinear_by_its_generalised_vif():
+    table, kind = sound(), np.arange(400) % 3
+    table |= {"a": 30 * kind + table["a"], "kind": np.array([*"pqr"])[kind]}
+    run = linreg_torch.fit(table | {"y": table["y"] + 2 * kind}, "y", out=False)
+    # Its two terms share the VIF of a between them, so each has about the root of that.
+    assert run.inference.vif["a"] > 400 and run.findings[-1].columns == ["a", "kind"]
+    run = linreg_torch.fit(table | {"a": 7 * kind + sound()["a"]}, "y", out=False)
+    assert 30 < run.inference.vif["a"] < 50 and run.findings[-1].columns == ["a"]
+
+
+def test_a_firm_ridge_on_many_columns_is_not_overfitting():
+    z = np.random.default_rng(0).standard_normal((152, 200))
+    table = {f"z{i}": z[-1] + column / 10 for i, column in enumerate(z[:150])}
+    assert findings(table | {"y": 2 * z[-1] + z[-2]}, "model.l2=1") == {}
