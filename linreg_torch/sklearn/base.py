@@ -151,6 +151,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         solved: Solved | str = self._no_inference
         if self._optimum:
             solved = Solved.of(self._optimum.of_output(k), bool(self.fit_intercept), self._weighing)
+            solved = solved.obstacle or solved
         return Output(target, self._names, line, bool(self.fit_intercept), solved)
 
     def _keep_for_inference(self, problem: Problem, obstacle: str | None = None) -> None:

@@ -36,23 +36,21 @@ class Output:
 
     def account(self, rows: Problem | None, level: float, robust: bool) -> Account:
         """`rows` are the training rows."""
-        solved = self.solved
-        if isinstance(solved, str) or solved.obstacle:
-            reason = solved if isinstance(solved, str) else solved.obstacle
+        if isinstance(solved := self.solved, str):
             unknown = np.zeros(len(self.names))
             return Account(
-                self._words(self._encoder(unknown, unknown, unknown)), None, reason, None
+                self._words(self._encoder(unknown, unknown, unknown)), None, solved, None
             )
         centre, reach = solved.optimum.x_centre, USUAL_RANGE * solved.optimum.x_spread
         if rows is None:
             words = self._words(self._encoder(centre, centre - reach, centre + reach))
-            return Account(words, self._inference(solved, None), None, None, level, robust)
+            return Account(words, self.inference(), None, None, level, robust)
 
         _require_same(solved, rows)
         x = rows.training.whole.x
         encoder, optimum = self._encoder(centre, x.min(axis=0), x.max(axis=0)), rows.optimum
         survey = Survey.of(rows, optimum.line, optimum)
-        inference = self._inference(solved, survey)
+        inference = self.inference(survey)
         numbers = 1 + np.flatnonzero(rows.train.gathered().weights)
         case = Case(
             rows, Cost(), optimum.line, survey, encoder, self.target, solved.totals, numbers
@@ -61,22 +59,14 @@ class Output:
         findings = [replace(f, fix=None) for f in diagnose(case)]
         return Account(self._words(encoder), inference, None, findings, level, robust)
 
-    def inference(self) -> Inference:
-        solved = self.solved
-        if isinstance(solved, str) or solved.obstacle:
-            reason = solved if isinstance(solved, str) else solved.obstacle
-            raise InputError(f"This model has no intervals: {reason}.")
-        return solved.inference(self.names, self.line)
-
-    def _inference(self, solved: Solved, survey: Survey | None) -> Inference:
-        inference, redundant = (
-            solved.inference(self.names, self.line, survey),
-            ~solved.optimum.independent,
-        )
-        if redundant.any():
+    def inference(self, survey: Survey | None = None) -> Inference:
+        if isinstance(solved := self.solved, str):
+            raise InputError(f"This model has no intervals: {solved}.")
+        inference = solved.inference(self.names, self.line, survey)
+        if redundant := np.array(self.names)[~solved.optimum.independent].tolist():
             inference.notes.append(
-                f"Other columns determine {listing(np.array(self.names)[redundant].tolist())}. "
-                "Here the others carry the effect, while coef_ shares it out."
+                f"Other columns determine {listing(redundant)}. Here the others carry the effect, "
+                "while coef_ shares it out."
             )
         return inference
 
@@ -87,7 +77,7 @@ class Output:
     def _words(self, encoder: Encoder) -> Words:
         line, solved = self.line, self.solved
         known = np.ones(len(self.names), bool)
-        if isinstance(solved, Solved) and not solved.obstacle:
+        if isinstance(solved, Solved):
             line, known = solved.optimum.without_redundant(line), solved.optimum.independent
         values: dict[str, float | None] = {}
         if self.has_intercept:
@@ -100,24 +90,12 @@ class Output:
 def _require_same(solved: Solved, rows: Problem) -> None:
     ours, theirs = solved.optimum, rows.optimum
     spreads = np.append(ours.x_spread, ours.y_spread)
-    is_same = all(
-        (np.abs(a - b) <= SAME * size + ROUNDING * np.abs(a)).all()
-        for a, b, size in zip(
-            _marks(ours),
-            _marks(theirs),
-            (spreads, spreads, spreads[:-1] * spreads[-1]),
-            strict=True,
-        )
-    )
+    sizes = np.r_[spreads, spreads, spreads[:-1] * spreads[-1]]
+    is_same = np.isclose(_marks(ours), _marks(theirs), ROUNDING, SAME * sizes).all()
     if not (is_same and len(rows.training.whole.x) == solved.totals.rows):
         raise InputError("summary takes the X, y and sample_weight that fit was given, or none.")
 
 
-def _marks(optimum: Optimum) -> tuple[np.ndarray, ...]:
+def _marks(it: Optimum) -> np.ndarray:
     """The means, the spreads, and each column's covariance with the target."""
-    means = np.append(optimum.x_centre, optimum.y_centre)
-    return (
-        means,
-        np.append(optimum.x_spread, optimum.y_spread),
-        optimum.explained[:, 0] @ optimum.root,
-    )
+    return np.r_[it.x_centre, it.y_centre, it.x_spread, it.y_spread, it.explained[:, 0] @ it.root]

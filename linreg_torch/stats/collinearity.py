@@ -28,8 +28,9 @@ def collinearity(case: Case) -> Finding | None:
         return None
     terms = np.concatenate(list(groups.values()))
     root = optimum.root[:, terms] / optimum.x_spread[terms]
-    inverse = optimum.inverse * optimum.x_spread[terms, None] if len(terms) == len(root) else None
-    if inverse is None:
+    if len(terms) == len(root):
+        inverse = optimum.inverse * optimum.x_spread[terms, None]
+    else:
         inverse = np.linalg.inv(np.linalg.qr(root, mode="r"))
     noise, vifs = np.sqrt(totals.mse / totals.variance / (totals.rows - totals.size)), {}
     for i, kept in groups.items():
@@ -52,15 +53,10 @@ def collinearity(case: Case) -> Finding | None:
     fix = None if case.tuned_loss else "model.l2=auto"
     if len(order) <= 2 and case.cost.is_least_squares:
         errors = np.hypot.reduce(optimum.whitener, 1) * noise * np.sqrt(totals.variance)
-        evidence = {
-            i: np.abs(optimum.line.coefficients[0] / errors)[groups[i]].max() for i in order
-        }
-        weakest = min(order, key=evidence.__getitem__)
+        t = np.abs(optimum.line.coefficients[0] / errors)
+        weakest = min(order, key=lambda i: t[groups[i]].max())
         terms_of = sum(any(f == weakest for f, _, _ in recipe) for recipe in case.basis.recipes)
-        if evidence[weakest] < SPARE and terms_of == len(case.places[weakest]):
-            fix = (
-                case.dropping(case.encoder.features[weakest].name)
-                if case.can_drop(weakest)
-                else fix
-            )
+        is_spare = t[groups[weakest]].max() < SPARE and terms_of == len(case.places[weakest])
+        if is_spare and case.can_drop(weakest):
+            fix = case.dropping(case.encoder.features[weakest].name)
     return Finding("collinearity", names, message, fix)

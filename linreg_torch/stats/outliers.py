@@ -1,6 +1,6 @@
 """Rows that lie far from the line, or so far from the other rows that they alone decide it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,13 +66,11 @@ class Outliers:
             excuse = "bend" if is_bent else "uneven spread" * (fails_far_out and is_far)
             return self._pulling(rows, share[rows].sum(), is_far, excuse)
         # A rare level rests on its few rows by nature, and its standard error says so.
-        features = {f.name: f for f in self.case.encoder.features}
-        lone = [
-            row
-            for row in np.flatnonzero(self.alone & (not self.case.cost.is_penalised)).tolist()
-            if all(isinstance(features[c], NumberFeature) for c in self._extreme_columns([row]))
-        ]
-        return self._deciding(np.array(lone)) if lone else None
+        lone = np.flatnonzero(self.alone & (not self.case.cost.is_penalised))
+        features, recipes = self.case.encoder.features, self.case.basis.recipes
+        is_numeric = [all(isinstance(features[i], NumberFeature) for i, _, _ in r) for r in recipes]
+        lone = lone[np.array(is_numeric)[self._extreme_terms(lone)]]
+        return self._deciding(lone) if len(lone) else None
 
     def _stand_apart(self) -> np.ndarray:
         """The rows above the lowest wide gap among the largest errors. A mere tail has no gap."""
@@ -83,7 +81,7 @@ class Outliers:
 
     def _pulling(self, rows: np.ndarray, share: float, is_far: bool, excuse: str) -> Finding:
         case, worst, is_one = self.case, rows[0], len(rows) == 1
-        columns = self._extreme_columns(rows[self.alone[rows]])
+        columns = case.columns_of(self._extreme_terms(rows[self.alone[rows]]))
         cook = figure(self.influence.cooks_distance[worst], 2)
         part = f"{percent(share)} of the squared error and " * bool(share >= LEAST_SHARE)
         message = (
@@ -105,7 +103,7 @@ class Outliers:
 
     def _deciding(self, rows: np.ndarray) -> Finding:
         rows = rows[np.argsort(-self.influence.leverage[rows], kind="stable")]
-        columns, is_one = self._extreme_columns(rows), len(rows) == 1
+        columns, is_one = self.case.columns_of(self._extreme_terms(rows)), len(rows) == 1
         leverage = f"{np.floor(1000 * self.influence.leverage[rows[0]] + 1e-4) / 1000:g}"
         message = (
             f"High leverage: {self.case.where(rows)} {'has' if is_one else 'have'} a leverage of "
@@ -124,20 +122,21 @@ class Outliers:
         lines = self.case.lines[rows[:MOST_LINES]].tolist()
         return Finding("influential_points", columns, message, fix, lines)
 
-    def _say(self, row: int) -> np.ndarray:
-        """(d,): how far each coefficient follows this row, in its own standard errors."""
+    def _say(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, d): how far each coefficient follows each row, in its own standard errors."""
         optimum = self.case.problem.optimum
-        z = (self.influence.notable[row] - optimum.x_centre) @ optimum.whitener
-        return optimum.whitener @ z / np.hypot.reduce(optimum.whitener, 1, initial=1e-300)
+        x = np.reshape([self.influence.notable[row] for row in rows], (-1, len(optimum.x_centre)))
+        directions = optimum.whitener.T / np.hypot.reduce(optimum.whitener, 1, initial=1e-300)
+        return (x - optimum.x_centre) @ optimum.whitener @ directions
 
-    def _extreme_columns(self, rows: Iterable[int]) -> list[str]:
-        return self.case.columns_of([int(np.abs(self._say(row)).argmax()) for row in rows])
+    def _extreme_terms(self, rows: np.ndarray) -> np.ndarray:
+        return np.abs(self._say(rows)).argmax(axis=1)
 
     def _without(self, row: int) -> str:
         case, influence, optimum = self.case, self.influence, self.case.problem.optimum
         if row not in influence.notable or not (case.cost.is_least_squares and case.basis.is_plain):
             return ""
-        say = self._say(row)
+        say = self._say(np.array([row]))[0]
         term, weight = int(np.abs(say).argmax()), case.survey.weight[row]
         miss = influence.residual[row] * np.sqrt(weight) / influence.room[row]
         step = say[term] * np.hypot.reduce(optimum.whitener[term], initial=0) * miss

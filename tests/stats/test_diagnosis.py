@@ -416,3 +416,16 @@ def test_a_firm_ridge_on_many_columns_is_not_overfitting():
     z = np.random.default_rng(0).standard_normal((152, 200))
     table = {f"z{i}": z[-1] + column / 10 for i, column in enumerate(z[:150])}
     assert findings(table | {"y": 2 * z[-1] + z[-2]}, "model.l2=1") == {}
+
+
+def test_errors_that_fan_out_are_seldom_taken_for_a_bend():
+    alarms = 0
+    for seed in range(60):
+        a, error = np.random.default_rng(seed).standard_normal((2, 150))
+        alarms += "nonlinearity" in findings({"a": a, "y": 9 * a + a**2 * error})
+    assert alarms <= 10  # the F test alone gives about 25
+
+
+def test_of_fixes_that_do_about_as_well_the_one_with_fewer_terms_is_offered(root):
+    run = linreg_torch.fit(root / "docs/lessons/08/harvest.csv", "harvest", out=False)
+    assert run.findings[0].fix == "terms.degree=2"
