@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from linreg_torch.data.dataset import Dataset
+from linreg_torch.data.encoding import is_missing
 from linreg_torch.errors import counted
 from linreg_torch.fitting.history import Outcome
 from linreg_torch.fitting.tuning import Search
@@ -51,6 +54,7 @@ def assess(
             problem.names, outcome.model, survey, restating, dataset.log_target
         )
         inference = _with_provenance(inference, dataset)
+    rows = dataset.members("train")
     case = Case(
         problem,
         cost,
@@ -59,7 +63,8 @@ def assess(
         dataset.encoder,
         dataset.target,
         solved.totals if solved else None,
-        lines=dataset.selection.lines[dataset.members("train")],
+        lines=dataset.selection.lines[rows],
+        is_filled=_is_filled(dataset, rows),
         row_word="line" if dataset.precedent.separator else "row",
         log_target=dataset.log_target,
         has_logarithm=dataset.has_logarithm,
@@ -88,9 +93,19 @@ def _weighing(dataset: Dataset) -> Weighing:
     return Weighing.of(dataset.counts["train"], weight)
 
 
+def _filled_cells(dataset: Dataset) -> dict[str, int]:
+    decisions = dataset.selection.decisions.items()
+    return {name: column["imputed"] for name, column in decisions if column.get("imputed")}
+
+
+def _is_filled(dataset: Dataset, rows: np.ndarray) -> np.ndarray | None:
+    gaps = [is_missing(dataset.selection.features[name])[rows] for name in _filled_cells(dataset)]
+    return np.any(gaps, axis=0) if gaps else None
+
+
 def _with_provenance(inference: Inference, dataset: Dataset) -> Inference:
     selection, notes, weighting = dataset.selection, list(inference.notes), None
-    if filled := sum(column.get("imputed", 0) for column in selection.decisions.values()):
+    if filled := sum(_filled_cells(dataset).values()):
         notes.append(
             "Tests and intervals are approximate: they treat "
             f"{counted(filled, 'filled-in cell')} as measured."

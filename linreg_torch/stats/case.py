@@ -34,6 +34,7 @@ class Case:
     target: str
     totals: Totals | None  # of least squares on the same terms, if that was solved
     lines: np.ndarray  # where each surveyed row stands in the source
+    is_filled: np.ndarray | None = None  # whether each has an imputed cell, if any has
     row_word: str = "row"  # or line, in a text file
     log_target: bool = False
     has_logarithm: Callable[[str], bool] = lambda column: False  # in every row, held out or not

@@ -90,6 +90,9 @@ class Outliers:
             f"{part}a Cook's distance of "
             f"{'' if is_one else 'up to '}{cook}.{self._without(worst)}"
         )
+        if (filled := case.is_filled) is not None and filled.mean() < 0.5 < filled[rows].mean():
+            message += " The likely cause is a missing value that was filled in."
+            return self._finding(rows, columns, message, "data.missing=drop")
         if excuse:
             message += f" The {excuse} may be the cause, so put that right first."
             return self._finding(rows, columns, message, None)

@@ -28,7 +28,7 @@ def test_held_out_rows_teach_nothing(homes):
     after = trained(homes)
     learned = [to_bytes(replace(run.model, findings=[])) for run in (before, after)]
     assert learned[0] == learned[1]
-    assert "differ from the training rows" in after.findings[0].message
+    assert "differ from the training rows" in after.summary()
     assert after.metrics["test"]["mse"] > 1000 * before.metrics["test"]["mse"]
     assert "Found 90 held-out rows with a level unseen" in after.notes[-1]
 

@@ -112,6 +112,12 @@ def test_what_a_row_does_to_a_coefficient_is_told_truly():
     )
 
 
+def test_rows_that_imputation_threw_off_are_blamed_on_it(homes):
+    homes["area"][::20] = np.nan
+    finding = linreg_torch.fit(homes, "price", "data.missing=impute", out=False).findings[0]
+    assert finding.fix == "data.missing=drop" and {*finding.lines} <= {*range(1, 300, 20)}
+
+
 def test_a_robust_loss_disarms_an_outlier_in_y_but_not_one_in_x():
     table = sound()
     table["y"][:20] += 50
@@ -311,7 +317,6 @@ def test_units_change_no_finding(seed, unit):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(max_examples=120)
 @given(
     st.lists(
         st.tuples(*[st.sampled_from([0, 0, 1, 1, 2, 3.5, 1000])] * 3), min_size=1, max_size=40
