@@ -23,18 +23,22 @@ class Basis:
     encoder: Encoder
 
     @cached_property
+    def places(self) -> list[range]:
+        """For each feature, the places of its first-order terms."""
+        features = self.encoder.features
+        starts = accumulate((len(feature.terms) for feature in features), initial=0)
+        return [range(a, a + len(f.factors)) for f, a in zip(features, starts, strict=False)]
+
+    @cached_property
     def recipes(self) -> list[list[tuple[int, int, int]]]:
         """Each term as a product of (feature, place of its first-order term, power)."""
         features = self.encoder.features
-        starts = [0, *accumulate(len(feature.terms) for feature in features)]
-        factors = [
-            [(i, starts[i] + j, 1) for j in range(len(f.factors))] for i, f in enumerate(features)
-        ]
+        factors = [[(i, place, 1) for place in span] for i, span in enumerate(self.places)]
         recipes = []
         for i, feature in enumerate(features):
             highest = len(feature.terms) - len(feature.factors) + 1
             recipes += [[factor] for factor in factors[i]]
-            recipes += [[(i, starts[i], power)] for power in range(2, highest + 1)]
+            recipes += [[(i, self.places[i].start, power)] for power in range(2, highest + 1)]
         return recipes + [
             list(p) for i, j in self.encoder.pairs for p in product(factors[i], factors[j])
         ]

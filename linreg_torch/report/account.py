@@ -111,7 +111,7 @@ class Account:
             cells[0] = list(map(_cell, self.words.values.values()))
         return [["", *columns], *map(list, zip(self._bounds, *cells, strict=True))]
 
-    @property
+    @cached_property
     def bars(self) -> dict[str, list[float]]:
         """By term, its standardised interval and estimate, as percentages with 0 at 50."""
         if (inference := self.inference) is None or inference.totals.is_perfect:
@@ -136,8 +136,8 @@ class Account:
         ]
         if math.isfinite(it.f_statistic) and not it.totals.is_perfect:
             lines.append(
-                f"F({it.model_df}, {it.df}) = {_cell(it.f_statistic)}, {chance(it.f_p_value)}. "
-                f"AIC {it.aic:.1f}, BIC {it.bic:.1f}."
+                f"F({it.totals.model_df}, {it.df}) = {_cell(it.f_statistic)}, "
+                f"{chance(it.f_p_value)}. AIC {it.aic:.1f}, BIC {it.bic:.1f}."
             )
         if unseen := it.leave_one_out:
             rmse, its_r2 = metric_cell(unseen, "rmse"), metric_cell(unseen, "r2")

@@ -51,7 +51,7 @@ class ResidualCharts:
         return replace(chart, curves=[Curve(ends, ends)])
 
     def residuals(self) -> Chart:
-        x, y = self.survey.fitted, self._residuals
+        x, y = self.survey.fitted, self.survey.residual
         caption = "Should be a level band. A bend in the smooth is a missed pattern."
         caption += " Each is times the root of its weight." * self._is_weighted
         chart = self.scatter("Residuals", caption, (self._prediction, "residual"), x, y)
@@ -120,11 +120,7 @@ class ResidualCharts:
         if self.is_least_squares and survey.influence:
             return survey.influence.standardised
         # A quantile's residuals are not meant to lie around 0.
-        return (self._residuals - self._residuals.mean()) / (self._residuals.std() or 1)
-
-    @cached_property
-    def _residuals(self) -> np.ndarray:
-        return (self.survey.y - self.survey.fitted) * np.sqrt(self.survey.weight)
+        return (survey.residual - survey.residual.mean()) / (survey.residual.std() or 1)
 
     @property
     def _is_weighted(self) -> bool:

@@ -12,6 +12,7 @@ from linreg_torch.fitting.history import Outcome
 from linreg_torch.fitting.tuning import Search
 from linreg_torch.runs.config import Config
 from linreg_torch.solvers.line import Line
+from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.stats.case import Case
 from linreg_torch.stats.covariance import Solved, Weighing, why_no_inference
@@ -45,8 +46,7 @@ def assess(
 
     # What converged descent leaves of its gap is no pattern in the data.
     model = outcome.model if is_net else objective.solution
-    solved = None if is_net else least_squares(dataset, objective)
-    survey = Survey.of(problem, model, solved.optimum if solved and not solved.obstacle else None)
+    survey, solved = surveyed(dataset, objective, model, is_net)
     obstacle, inference = obstacle or (solved.obstacle if solved else None), None
     if solved and relations and isinstance(outcome.model, Line) and not obstacle:
         restating = relations, dataset.basis
@@ -78,13 +78,16 @@ def assess(
     return Assessment(inference, obstacle, ranked(found), survey)
 
 
-def least_squares(dataset: Dataset, objective: Objective) -> Solved | None:
-    """It shows the leverage of rows under any cost, but is not worth a long solve for that."""
+def surveyed(
+    dataset: Dataset, objective: Objective, model: Line | Net, is_net: bool
+) -> tuple[Survey, Solved | None]:
+    """Least squares shows the leverage of rows under any cost, but is not worth a long solve."""
     problem = objective.problem
     is_costly = problem.train.is_wide or dataset.width > MOST_TERMS_TO_REFIT
-    if objective.cost.is_penalised and is_costly:
-        return None
-    return Solved.of(problem.optimum, problem.intercept, _weighing(dataset))
+    if is_net or (objective.cost.is_penalised and is_costly):
+        return Survey.of(problem, model, None), None
+    solved = Solved.of(problem.optimum, problem.intercept, _weighing(dataset))
+    return Survey.of(problem, model, None if solved.obstacle else solved.optimum), solved
 
 
 def _weighing(dataset: Dataset) -> Weighing:

@@ -16,7 +16,7 @@ from linreg_torch.report.page import Page
 from linreg_torch.report.residual_charts import ResidualCharts
 from linreg_torch.report.tables import Cells, metric_cells
 from linreg_torch.runs import display
-from linreg_torch.runs.assessment import least_squares
+from linreg_torch.runs.assessment import surveyed
 from linreg_torch.runs.paths import drawable_path
 from linreg_torch.stats.inference import INTERVALS
 from linreg_torch.stats.landscape import landscape
@@ -38,10 +38,8 @@ class Exhibits:
     @cached_property
     def survey(self) -> Survey:
         run, objective = self.run, self.run.objective
-        solved = None if run.config.model.hidden else least_squares(self.dataset, objective)
-        optimum = solved.optimum if solved and not solved.obstacle else None
         model = run.saved.predictor if run.saved else objective.solution
-        return Survey.of(objective.problem, model, optimum)
+        return surveyed(self.dataset, objective, model, bool(run.config.model.hidden))[0]
 
     @cached_property
     def makers(self) -> dict[str, Callable[[], Chart]]:

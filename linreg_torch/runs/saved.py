@@ -11,7 +11,7 @@ from linreg_torch.data.encoding import Columns, Encoder, take
 from linreg_torch.data.features import Flag
 from linreg_torch.data.rows import INTERCEPT, block_slices
 from linreg_torch.data.selection import row_weights
-from linreg_torch.errors import InputError, printable
+from linreg_torch.errors import printable
 from linreg_torch.reading.options import Precedent, ReadOptions, Request
 from linreg_torch.reading.reader import read_table
 from linreg_torch.reading.table import Table
@@ -19,6 +19,7 @@ from linreg_torch.report.account import Account, Summary
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
+from linreg_torch.stats.covariance import no_intervals
 from linreg_torch.stats.findings import Finding
 from linreg_torch.stats.inference import LEVEL, Inference
 from linreg_torch.stats.words import Words
@@ -149,7 +150,7 @@ class SavedModel:
         self, x: np.ndarray, kind: str, level: float = LEVEL, weight: np.ndarray | float = 1.0
     ) -> np.ndarray:
         if self.inference is None:
-            raise InputError(f"This model has no intervals: {self.no_inference}.")
+            raise no_intervals(self.no_inference)
         return self._unlogged(self.inference.bounds_at(x, kind, level, weight))
 
     def notes(self, table: Any) -> list[str]:

@@ -23,7 +23,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
-from linreg_torch.stats.covariance import NET, PENALISED, Solved, Weighing
+from linreg_torch.stats.covariance import NET, PENALISED, Solved, Weighing, no_intervals
 from linreg_torch.stats.inference import LEVEL
 
 
@@ -126,7 +126,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     ) -> np.ndarray:
         """(2, n): lower and upper bounds on each row's target, or with `confidence` on its mean."""
         if isinstance(self._model(), Net):
-            raise InputError(f"This model has no intervals: {NET}.")
+            raise no_intervals(NET)
         inference = self._output(self._output_number(output)).inference()
         X = validate_data(self, as_array(X), dtype=FLOATS, reset=False)
         weights = row_weights(sample_weight, len(X))

@@ -14,7 +14,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.case import Case
-from linreg_torch.stats.covariance import Solved
+from linreg_torch.stats.covariance import Solved, no_intervals
 from linreg_torch.stats.diagnosis import diagnose
 from linreg_torch.stats.inference import Inference
 from linreg_torch.stats.survey import Survey
@@ -61,7 +61,7 @@ class Output:
 
     def inference(self, survey: Survey | None = None) -> Inference:
         if isinstance(solved := self.solved, str):
-            raise InputError(f"This model has no intervals: {solved}.")
+            raise no_intervals(solved)
         inference = solved.inference(self.names, self.line, survey)
         if redundant := np.array(self.names)[~solved.optimum.independent].tolist():
             inference.notes.append(

@@ -140,15 +140,6 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
     if options.lr == "auto":
         steps = steps_per_epoch * (max_epochs if options.epochs == "auto" else options.epochs)
         decay = automatic_rates(curvature, optimizer, momentum, batch_size, schedule, steps)
-        if (
-            not np.finfo(machine.dtype).tiny
-            < decay.at(np.zeros(1))[0]
-            < np.finfo(machine.dtype).max
-        ):
-            raise InputError(
-                f"The raw columns are so far from a size of 1 that {machine.dtype} cannot hold a "
-                "learning rate for them. Use train.scaling=auto"
-            )
         # A row of a short batch would otherwise pull harder than the rate was chosen for.
         short_batch_share = (count % batch_size or batch_size) / batch_size
         if schedule == "auto":  # a full batch has no noise to average away
@@ -158,6 +149,12 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
         decay, short_batch_share = Rates(options.lr), 1.0
         schedule = "constant" if schedule == "auto" else schedule
 
+    lr, limits = float(decay.at(np.zeros(1))[0]), np.finfo(machine.dtype)
+    if options.lr == "auto" and not float(limits.tiny) < lr < float(limits.max):
+        raise InputError(
+            f"The raw columns are so far from a size of 1 that {machine.dtype} cannot hold a "
+            "learning rate for them. Use train.scaling=auto"
+        )
     is_round_bowl = curvature.coordinates.scaling == "whiten" and batch_size == count
     is_quick = is_round_bowl and optimizer == "sgd" and options.lr == "auto"
     goal, tolerance = _goal_and_tolerance(objective, options, optimizer, is_quick)
@@ -170,7 +167,7 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
         optimizer=optimizer,
         momentum=momentum,
         init="zeros" if options.init == "auto" else options.init,
-        lr=float(decay.at(np.zeros(1))[0]),
+        lr=lr,
         schedule=schedule,
         max_epochs=max_epochs,
         decay=decay,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.findings import MOST_LINES, Finding
 from linreg_torch.stats.inference import Totals
 from linreg_torch.stats.survey import Survey
 
@@ -48,12 +48,9 @@ class Case:
     def basis(self) -> Basis:
         return Basis(self.encoder)
 
-    @cached_property
+    @property
     def places(self) -> list[range]:
-        """For each feature, the places of its first-order terms."""
-        features = self.encoder.features
-        starts = accumulate((len(feature.terms) for feature in features), initial=0)
-        return [range(a, a + len(f.factors)) for f, a in zip(features, starts, strict=False)]
+        return self.basis.places
 
     def columns_of(self, terms: Sequence[int] | np.ndarray) -> list[str]:
         """The table's columns that these terms are made from."""
@@ -94,6 +91,12 @@ class Case:
         noun = self.row_word + "s" * (len(rows) > 1)
         origin = " (counting from 1)" * (self.row_word == "row")
         return f"{noun} {listing([str(line) for line in self.lines[rows]], 6)}{origin}"
+
+    def influential(
+        self, rows: np.ndarray, columns: list[str], message: str, fix: str | None
+    ) -> Finding:
+        lines = self.lines[rows[:MOST_LINES]].tolist()
+        return Finding("influential_points", columns, message, fix, lines)
 
     @cached_property
     def can_log_target(self) -> bool:

@@ -32,7 +32,7 @@ def collinearity(case: Case) -> Finding | None:
         inverse = optimum.inverse * optimum.x_spread[terms, None]
     else:
         inverse = np.linalg.inv(np.linalg.qr(root, mode="r"))
-    noise, vifs = np.sqrt(totals.mse / totals.variance / (totals.rows - totals.size)), {}
+    noise, vifs = np.sqrt(totals.mse / totals.variance / totals.df), {}
     for i, kept in groups.items():
         at = np.searchsorted(terms, kept)
         logs = [np.linalg.slogdet(part @ part.T)[1] for part in (root.T[at], inverse[at])]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg_torch.data.basis import Basis
+from linreg_torch.errors import InputError
 from linreg_torch.metrics import score
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
@@ -32,6 +33,10 @@ def why_no_inference(cost: Cost, is_net: bool, converged: bool | None) -> str | 
     if converged is None:
         return "with every setting given by hand, descent did not measure whether it converged"
     return None if converged else "descent has not converged"
+
+
+def no_intervals(reason: str | None) -> InputError:
+    return InputError(f"This model has no intervals: {reason}.")
 
 
 class Weighing(NamedTuple):
@@ -62,7 +67,7 @@ class Solved:
 
     @property
     def obstacle(self) -> str | None:
-        if self.totals.rows <= self.totals.size:
+        if self.totals.df <= 0:
             return NO_DF
         return None if self.totals.variance else "the target never varies"
 
@@ -83,7 +88,7 @@ class Solved:
             value, factor = relations.stated(optimum.line), relations.restated(factor)
             spread = spread if basis.is_plain else np.hypot.reduce(basis.columns(optimum.root))
         length = np.hypot.reduce(factor, initial=0)  # squares could overflow
-        error = length * np.sqrt(totals.mse / (totals.rows - totals.size))
+        error = length * np.sqrt(totals.mse / totals.df)
         spread, influence = np.append(spread, np.nan), survey.influence if survey else None
         robust = length * (self._robust_shares(factor / length, influence) if influence else np.nan)
         known = np.where(np.append(optimum.independent, totals.has_intercept), 1, np.nan)
@@ -124,7 +129,7 @@ class Solved:
         if is_exact or totals.is_perfect:
             return []
         excess = (optimum.misses(fitted) ** 2).sum()
-        distance = np.sqrt(excess / totals.mse * (totals.rows - totals.size))
+        distance = np.sqrt(excess / totals.mse * totals.df)
         return [
             "Tests and intervals are about the exact optimum. Descent stopped within "
             f"{distance:.2g} standard errors of it."

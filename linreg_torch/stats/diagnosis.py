@@ -21,12 +21,13 @@ MOST_TERMS_TO_REFIT = 1000
 def diagnose(case: Case) -> list[Finding]:
     skill, survey, totals = Skill(case), case.survey, case.totals
     binary, few = binary_target(case), skill.too_few_rows()
-    if totals and totals.rows <= totals.size and not case.cost.is_penalised:
+    if totals and totals.df <= 0 and not case.cost.is_penalised:
         return ranked([binary, few])
     outliers = Outliers.of(case, survey.influence) if survey.influence else None
     off = outliers.off if outliers else np.zeros(len(survey.y), bool)
-    sample = Sample.of(case, off)
-    shape = [] if binary else ranked(_shape_of_residuals(sample, off))
+    every, is_usual = Sample(case, survey.sampled, survey.sampled_x), ~off[survey.sampled]
+    sample = every.only(is_usual)
+    shape = [] if binary else ranked(_shape_of_residuals(sample, every, is_usual))
     faults = [finding.code for finding in shape]
 
     # High powers give the outermost rows their leverage, so there the model is at fault.
@@ -51,12 +52,15 @@ def _has_signal(sample: Sample) -> bool:
     return not is_luck(Totals(rows, rows - sample.refit.df, True, mse, variance, 0))[0]
 
 
-def _shape_of_residuals(sample: Sample, off: np.ndarray) -> list[Finding | None]:
+def _shape_of_residuals(
+    sample: Sample, every: Sample, is_usual: np.ndarray
+) -> list[Finding | None]:
+    """`sample` is the usual rows of `every`."""
     case, survey = sample.case, sample.case.survey
     if len(sample.rows) <= FEWEST_DF:
         return []
     if not survey.influence or sample.x.shape[1] > MOST_TERMS_TO_REFIT:
-        residual = ((survey.y - survey.fitted) * np.sqrt(survey.weight))[sample.rows]
+        residual = survey.residual[sample.rows]
         return [] if case.is_rounding(residual) else [noise.autocorrelation(sample, residual)]
     if case.is_rounding(survey.influence.residual):
         return []
@@ -64,7 +68,7 @@ def _shape_of_residuals(sample: Sample, off: np.ndarray) -> list[Finding | None]
         return [offset]
     if sample.refit.df < FEWEST_DF or case.is_rounding(sample.refit.residual):
         return []
-    if stray := strays(case, off):
+    if stray := strays(every, is_usual):
         return [stray]
     curves = Curves(sample)
     found, refit = [curves.finding()], curves.straightened
@@ -74,6 +78,6 @@ def _shape_of_residuals(sample: Sample, off: np.ndarray) -> list[Finding | None]
     if case.cost.name != "quantile":  # whose very purpose may be an uneven spread
         found.append(noise.heteroscedasticity(sample, refit))
     if case.cost.is_least_squares and not any(found):
-        every = survey.influence.standardised[survey.sampled]
-        found.append(noise.non_normal(sample, refit, every[~np.isnan(every)]))
+        errors = survey.influence.standardised[every.rows]
+        found.append(noise.non_normal(sample, refit, errors[~np.isnan(errors)]))
     return found

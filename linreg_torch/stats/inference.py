@@ -27,7 +27,6 @@ class Estimates(NamedTuple):
 
 
 class Tests(NamedTuple):
-    error: np.ndarray
     t: np.ndarray
     p: np.ndarray
     lower: np.ndarray
@@ -44,10 +43,16 @@ class Totals:
     mean_log_weight: float  # of weights with a mean of 1
 
     @property
+    def df(self) -> int:
+        return self.rows - self.size
+
+    @property
+    def model_df(self) -> int:
+        return self.size - self.has_intercept
+
+    @property
     def adjusted_r2(self) -> float:
-        return 1 - self.mse / self.variance * (self.rows - self.has_intercept) / (
-            self.rows - self.size
-        )
+        return 1 - self.mse / self.variance * (self.rows - self.has_intercept) / self.df
 
     @property
     def is_perfect(self) -> bool:
@@ -70,7 +75,7 @@ class Inference:
     @property
     def df(self) -> int:
         """The residual degrees of freedom."""
-        return self.totals.rows - self.totals.size
+        return self.totals.df
 
     @property
     def residual_sd(self) -> float:
@@ -84,10 +89,6 @@ class Inference:
     @property
     def adjusted_r2(self) -> float:
         return self.totals.adjusted_r2
-
-    @property
-    def model_df(self) -> int:
-        return self.totals.size - self.totals.has_intercept
 
     @property
     def f_statistic(self) -> float:
@@ -155,7 +156,7 @@ class Inference:
             value / (np.nan * error if self.totals.is_perfect else error),
             self._critical(level) * error,
         )
-        return Tests(error, t, 2 * stdtr(self.df, -np.abs(t)), value - reach, value + reach)
+        return Tests(t, 2 * stdtr(self.df, -np.abs(t)), value - reach, value + reach)
 
     @np.errstate(over="ignore", invalid="ignore", divide="ignore")
     def bounds_at(
@@ -238,7 +239,7 @@ def f_test(totals: Totals) -> tuple[float, float]:
     """F, and how often terms with no bearing on the target would explain as much."""
     from scipy.special import fdtrc
 
-    terms, df = totals.size - totals.has_intercept, totals.rows - totals.size
+    terms, df = totals.model_df, totals.df
     if not terms:
         return math.nan, math.nan
     explained = max(totals.variance - totals.mse, 0) / terms

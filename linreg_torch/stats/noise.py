@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri
 
-from linreg_torch.stats.case import LEVEL, Case
+from linreg_torch.stats.case import LEVEL
 from linreg_torch.stats.findings import Finding, chance
-from linreg_torch.stats.refit import Refit, Sample, memory, redundancy, unit_range
+from linreg_torch.stats.refit import Refit, Sample, is_sorted, memory, redundancy, unit_range
 from linreg_torch.stats.remedies import log_that_cures
 
 UNEVEN = 1.5  # the largest typical error of a group of rows, over the smallest
@@ -56,7 +56,7 @@ def _groupings(sample: Sample) -> Iterator[tuple[str, np.ndarray]]:
         levels = (terms @ np.arange(1, len(places) + 1)).astype(int) if len(places) != 1 else None
         yield repr(feature.name), _fifths(terms[:, 0].copy()) if levels is None else levels
     yield "the prediction", _fifths(case.survey.fitted[sample.rows])
-    if not _is_sorted(case):
+    if not is_sorted(case.survey.y):
         yield "the order of the rows", _fifths(sample.rows)
 
 
@@ -89,15 +89,10 @@ def _levene(group: np.ndarray, size: np.ndarray, alike: float) -> tuple[float, f
     return float(ratio), float(fdtrc(*df, between / alike / df[0] / (max(within, 0) / df[1])))
 
 
-def _is_sorted(case: Case) -> bool:
-    """A table sorted by its target has residuals in order, however its rows came about."""
-    steps = np.diff(case.survey.y)
-    return bool((steps >= 0).all() or (steps <= 0).all())
-
-
 def autocorrelation(sample: Sample, residual: np.ndarray) -> Finding | None:
+    """A table sorted by its target has residuals in order, however its rows came about."""
     follows = np.diff(sample.rows) == 1
-    if (pairs := follows.sum()) < FEWEST_ROWS or _is_sorted(sample.case):
+    if (pairs := follows.sum()) < FEWEST_ROWS or is_sorted(sample.case.survey.y):
         return None
     residual = unit_range(residual)
     r = (residual[1:] * residual[:-1])[follows].mean() / residual.var()

@@ -58,7 +58,7 @@ class Curves:
             found = []
             for features, columns, like in waiting:
                 gain, p, terms = _test(refit, columns)
-                if gain >= LEAST_GAIN and p * like < LEVEL / 2:
+                if p * like < LEVEL / 2:
                     worth = gain - (1 - gain) * terms * np.log(rows) / rows
                     found.append((bool(features), worth, Bend(features, columns, gain, p)))
             if not found:
@@ -124,13 +124,13 @@ def missing_intercept(sample: Sample) -> Finding | None:
         f"Nonlinearity{sample.scope}: the rows do not pass through 0, as a line with no intercept "
         f"must. One would remove {percent(gain)} of the squared error ({chance(p)})."
     )
-    is_real = gain >= LEAST_GAIN and p < LEVEL
-    return Finding("nonlinearity", [], message, "model.intercept=true") if is_real else None
+    return Finding("nonlinearity", [], message, "model.intercept=true") if p < LEVEL else None
 
 
 def _test(refit: Refit, columns: np.ndarray) -> tuple[float, float, int]:
     """The share of the squared error that `columns` remove, its p-value, and their rank.
 
+    A gain too small to matter has a p of 1.
     The F test is fooled by uneven errors and by one far row, so HC3's has to agree with it.
     """
     new, residual = refit.new_directions(columns), refit.residual / np.hypot.reduce(refit.residual)

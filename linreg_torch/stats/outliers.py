@@ -92,17 +92,17 @@ class Outliers:
         )
         if (filled := case.is_filled) is not None and filled.mean() < 0.5 < filled[rows].mean():
             message += " The likely cause is a missing value that was filled in."
-            return self._finding(rows, columns, message, "data.missing=drop")
+            return self.case.influential(rows, columns, message, "data.missing=drop")
         if excuse:
             message += f" The {excuse} may be the cause, so put that right first."
-            return self._finding(rows, columns, message, None)
+            return self.case.influential(rows, columns, message, None)
         if is_far:
             message += " A robust loss cannot disarm a row that is also extreme in its features."
         message += f" Check {'it' if is_one else 'them'}, and leave out only what is a mistake."
         fix = None if is_far else "model.loss=huber"
         if len(rows) <= (MOST_LINES if is_far else MOST_TO_DROP):
             fix = case.dropping_rows(rows)
-        return self._finding(rows, columns, message, fix)
+        return self.case.influential(rows, columns, message, fix)
 
     def _deciding(self, rows: np.ndarray) -> Finding:
         rows = rows[np.argsort(-self.influence.leverage[rows], kind="stable")]
@@ -116,14 +116,8 @@ class Outliers:
             "single rows. Only more rows like them can confirm it."
         )
         return replace(
-            self._finding(rows, columns, message, None), title="Single rows decide the line"
+            self.case.influential(rows, columns, message, None), title="Single rows decide the line"
         )
-
-    def _finding(
-        self, rows: np.ndarray, columns: list[str], message: str, fix: str | None
-    ) -> Finding:
-        lines = self.case.lines[rows[:MOST_LINES]].tolist()
-        return Finding("influential_points", columns, message, fix, lines)
 
     def _say(self, rows: np.ndarray) -> np.ndarray:
         """(rows, d): how far each coefficient follows each row, in its own standard errors."""

@@ -96,11 +96,6 @@ class Sample:
     rows: np.ndarray  # their numbers in the survey
     x: np.ndarray
 
-    @classmethod
-    def of(cls, case: Case, outliers: np.ndarray) -> "Sample":
-        survey = case.survey
-        return cls(case, survey.sampled, survey.sampled_x).only(~outliers[survey.sampled])
-
     def only(self, kept: np.ndarray) -> "Sample":
         return self if kept.all() else Sample(self.case, self.rows[kept], self.x[kept])
 
@@ -148,6 +143,11 @@ class Sample:
     def product(self, pair: tuple[int, ...]) -> np.ndarray:
         a, b = (unit_range(self.x[:, self.case.places[i]]) for i in pair)
         return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
+
+
+def is_sorted(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def memory(values: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.stats.findings import percent
-from linreg_torch.stats.refit import LEAST_GAIN, Refit, Sample, unit_range
+from linreg_torch.stats.refit import LEAST_GAIN, Refit, Sample, is_sorted, unit_range
 
 MORE_POWERS = (1, 2, 4, 8)
 MOST_NEW_TERMS = 200
@@ -117,8 +117,7 @@ class Remedies:
             safe = next((degree for most, degree in SAFE_DEGREES if furthest <= most), 1)
             if safe == 1 and self._is_parabola(i):
                 safe = 2
-            steps = np.diff(values)
-            if case.holds_out_the_end and ((steps >= 0).all() or (steps <= 0).all()):
+            if case.holds_out_the_end and is_sorted(values):
                 safe = min(safe, 2)  # such as the time, whose next values all lie beyond
             highest = min(highest, safe if i in self._bent else max(safe, 2))
         return highest
@@ -130,12 +129,13 @@ class Remedies:
 
 def log_that_cures(sample: Sample, is_cured: Callable[[Refit], bool]) -> str | None:
     """A log of the target, if need be with the features', that brings no bend and costs little."""
+    if not sample.case.can_log_target:
+        return None
     refit = sample.refit
-    for fix, trial, is_logged in (
-        _logs(sample, sample.numbers) if sample.case.can_log_target else ()
-    ):
-        is_cheap = refit.error(np.exp(trial.left_out)) < BEARABLE * refit.error(refit.left_out)
-        if is_logged and is_cheap and _is_straight(trial) and is_cured(trial):
+    bearable = BEARABLE * refit.error(refit.left_out)
+    for fix, trial, is_logged in _logs(sample, sample.numbers):
+        is_cheap = is_logged and refit.error(np.exp(trial.left_out)) < bearable
+        if is_cheap and _is_straight(trial) and is_cured(trial):
             return fix
     return None
 

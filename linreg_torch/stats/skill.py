@@ -79,7 +79,7 @@ class Skill:
 
     def underfitting(self) -> Finding | None:
         case, totals = self.case, self.case.totals
-        if not (self._tuning and totals and totals.rows - totals.size >= FEWEST_DF):
+        if not (self._tuning and totals and totals.df >= FEWEST_DF):
             return None
         variance = float(np.cov(case.survey.y, aweights=case.survey.weight, ddof=0))
         ours, free = case.share_left * variance, totals.mse / (1 - totals.size / totals.rows) ** 2

@@ -3,10 +3,10 @@
 import numpy as np
 
 from linreg_torch.errors import figure
-from linreg_torch.stats.case import FEWEST_DF, Case
+from linreg_torch.stats.case import FEWEST_DF
 from linreg_torch.stats.findings import MOST_LINES, Finding
 from linreg_torch.stats.nonlinearity import Curves
-from linreg_torch.stats.refit import Sample
+from linreg_torch.stats.refit import Refit, Sample
 
 FEWEST_STRAYS, MOST_STRAYS = 3, 0.06  # rows, and a share of them
 # In spreads between the quartiles. A mere long tail has neither such a gap nor such a typical row.
@@ -15,19 +15,19 @@ OFF_THE_LINE = 4  # standard deviations of the other rows' errors
 MOST_COLUMNS_TRIED = 3
 
 
-def strays(case: Case, off: np.ndarray) -> Finding | None:
-    """`off` marks the outliers that are known. Without the strays there must be no bend."""
+def strays(every: Sample, is_usual: np.ndarray) -> Finding | None:
+    """`is_usual` is false for known outliers. Without the strays there must be no bend."""
+    case = every.case
     if case.terms.degree > 1 or case.encoder.pairs:
         return None
-    every = Sample(case, case.survey.sampled, case.survey.sampled_x)
     groups = [(*_outlying(values), i) for i, values in every.numbers.items()]
     groups = sorted((group for group in groups if group[0]), key=lambda group: -group[0])
     for _, far, feature in groups[:MOST_COLUMNS_TRIED]:
-        both, rest = every.only(far | ~off[every.rows]), every.only(~far & ~off[every.rows])
+        both, rest = every.only(far | is_usual), every.only(~far & is_usual)
         if len(rest.rows) - rest.x.shape[1] < 4 * FEWEST_DF:
             return None
         among = np.isin(both.rows, every.rows[far])
-        miss, evidence = _coefficient(both, both.x, 1.0 * among)
+        miss, evidence = _coefficient(both.refit, 1.0 * among)
         noise = np.sqrt(np.sum(rest.refit.residual**2) / rest.refit.df)
         # Where errors fan out, far rows are off too, but do not agree.
         their_noise = np.std(both.refit.extended(1.0 * among[:, None]).residual[among], ddof=1)
@@ -56,9 +56,8 @@ def _outlying(values: np.ndarray) -> tuple[float, np.ndarray]:
     return float(top[count // 2]) * bool(gap > max(GAP, width)), beyond >= top[count - 1]
 
 
-def _coefficient(sample: Sample, others: np.ndarray, column: np.ndarray) -> tuple[float, float]:
-    """Of `column` beside `others`, and its t value times the noise."""
-    refit = sample.refit_on(others)
+def _coefficient(refit: Refit, column: np.ndarray) -> tuple[float, float]:
+    """Of `column` beside those of `refit`, and its t value times the noise."""
     own = refit.rest(column * refit.root)
     size = np.hypot.reduce(own)
     return own / size @ refit.residual / size, own / size @ refit.residual
@@ -67,7 +66,8 @@ def _coefficient(sample: Sample, others: np.ndarray, column: np.ndarray) -> tupl
 def _finding(both: Sample, rest: Sample, rows: np.ndarray, term: int) -> Finding:
     case = both.case
     now, then = (
-        _coefficient(s, np.delete(s.x, term, axis=1), s.x[:, term])[0] for s in (both, rest)
+        _coefficient(s.refit_on(np.delete(s.x, term, axis=1)), s.x[:, term])[0]
+        for s in (both, rest)
     )
     message = (
         f"Outliers: {case.where(rows)} have extreme values of {case.problem.names[term]!r}, and "
@@ -77,5 +77,4 @@ def _finding(both: Sample, rest: Sample, rows: np.ndarray, term: int) -> Finding
     )
     are_all = len(case.survey.sampled) == len(case.survey.y) and len(rows) <= MOST_LINES
     fix = case.dropping_rows(rows) if are_all else None
-    lines = case.lines[rows[:MOST_LINES]].tolist()
-    return Finding("influential_points", case.columns_of([term]), message, fix, lines)
+    return case.influential(rows, case.columns_of([term]), message, fix)

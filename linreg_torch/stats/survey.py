@@ -59,6 +59,11 @@ class Survey:
     sampled_x: np.ndarray
     influence: Influence | None
 
+    @cached_property
+    def residual(self) -> np.ndarray:
+        """The model's own, times the root of the row's weight."""
+        return (self.y - self.fitted) * np.sqrt(self.weight)
+
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
     def of(cls, problem: Problem, model: Line | Net, optimum: Optimum | None) -> "Survey":
