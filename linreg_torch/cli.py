@@ -1,15 +1,18 @@
 """The `linreg` command. Each command imports what it needs, so that help is instant."""
 
+import glob
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from linreg_torch.distributed import LOST, Ending, LostContact, Team, run_as_team
 from linreg_torch.errors import AlreadyFinished, InputError, printable, shell_word
 
 DIVERGED, BAD_INPUT = 1, 2
@@ -35,8 +38,15 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in
 Resume = Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")]
 
 
+@app.callback()
+def _only_training_is_shared(context: typer.Context) -> None:
+    if context.obj.size > 1 and (command := context.invoked_subcommand) not in ("train", "fit"):
+        raise InputError(f"{command} takes one process. Run it without torchrun.")
+
+
 @app.command()
 def train(
+    context: typer.Context,
     config: Annotated[str, typer.Argument(help="A YAML config, or a run's folder.")] = str(STARTER),
     overrides: Overrides = None,
     out: Out = None,
@@ -44,12 +54,15 @@ def train(
     resume: Resume = False,
 ) -> None:
     """Train the model that a YAML config describes."""
-    _run(*_config_and_rest(config, overrides or []), out, overwrite, resume)
+    _run(context.obj, partial(_config_and_rest, config, overrides or []), out, overwrite, resume)
 
 
 @app.command()
 def fit(
-    data: Annotated[Path, typer.Argument(help="CSV, Parquet or Excel. - is standard input.")],
+    context: typer.Context,
+    data: Annotated[
+        Path, typer.Argument(help="CSV, Parquet or Excel, a quoted 'parts/*.csv', or -.")
+    ],
     target: Annotated[str, typer.Option(help="The column to predict.")],
     overrides: Overrides = None,
     out: Out = None,
@@ -59,7 +72,8 @@ def fit(
     """Solve exactly on all the rows of a table, with no config. The default is least squares."""
     from linreg_torch.runs.config import fit_config
 
-    _run(fit_config(target) | {"data.path": data}, overrides or [], out, overwrite, resume)
+    config = fit_config(target) | {"data.path": data}
+    _run(context.obj, lambda: (config, overrides or []), out, overwrite, resume)
 
 
 @app.command()
@@ -77,21 +91,29 @@ def predict(
     """Predict new rows with a saved model, as CSV."""
     from linreg_torch.runs.folder import CONFIG, MODEL, REPORT, RESULT, write_atomically
     from linreg_torch.runs.model_file import load
-    from linreg_torch.runs.predictions import prediction_csv, read_rows
+    from linreg_torch.runs.predictions import PredictionWriter, read_rows
+    from linreg_torch.runs.progress import showing_passes
     from linreg_torch.stats.inference import LEVEL
 
-    inputs = [data[0], *map(str, (run, run / MODEL, run / RESULT, run / CONFIG, run / REPORT))]
+    matches = glob.glob(data[0], recursive=True)  # noqa: PTH207
+    inputs = [
+        data[0],
+        *matches,
+        *map(str, (run, run / MODEL, run / RESULT, run / CONFIG, run / REPORT)),
+    ]
     if out and out.exists() and any(map(out.samefile, filter(os.path.isfile, inputs))):
         raise InputError(f"--out {out} would replace an input. Choose another name.")
     if level is not None and interval is None:
         raise InputError("--level belongs to an interval. Add --interval prediction")
-    model, level = load(run), LEVEL if level is None else level
-    content, remarks = prediction_csv(model, read_rows(model, data), keep or [], interval, level)
-    if out:
-        write_atomically(out, content)
-    else:
-        _say(printable(content.decode().rstrip("\n")) if sys.stdout.isatty() else content)
-    for remark in remarks:
+    writer = PredictionWriter(load(run), keep or [], interval, LEVEL if level is None else level)
+    with showing_passes(bool(out) or not sys.stdout.isatty()):
+        parts = writer.csv(read_rows(writer.model, data))
+        if out:
+            write_atomically(out, parts)
+        for part in () if out else parts:
+            if not _say(printable(part.decode().rstrip("\n")) if sys.stdout.isatty() else part):
+                return
+    for remark in writer.remarks:
         _tell(remark)
 
 
@@ -140,15 +162,25 @@ def _config_and_rest(first: str, rest: list[str]) -> tuple[str, list[str]]:
 
 
 def _run(
-    source: Any, overrides: list[str], out: Path | None, overwrite: bool, resume: bool
+    team: Team,
+    given: Callable[[], tuple[Any, list[str]]],
+    out: Path | None,
+    overwrite: bool,
+    resume: bool,
 ) -> None:
+    """`given` names the config and its overrides. Only the leader reads those, or writes."""
     from linreg_torch.runs.config import load_config
-    from linreg_torch.runs.destination import config_and_destination
+    from linreg_torch.runs.destination import Destination, config_and_destination
     from linreg_torch.runs.execute import execute
 
+    if not team.leads:
+        execute(team.from_leader(), None, Destination(False), team=team)
+        return
+    source, overrides = given()
     source, destination = config_and_destination(source, out or True, overwrite, resume)
+    config = team.from_leader(load_config(source, overrides))
     try:
-        run = execute(load_config(source, overrides), None, destination, progress=True, tell=_tell)
+        run = execute(config, None, destination, True, _tell, team)
     except AlreadyFinished as finished:  # which is all that --resume asks for
         _tell(str(finished))
         return _say_where(finished.folder)
@@ -175,7 +207,8 @@ def _say_where(path: Path | None) -> None:
     _say(f"Curves:     tensorboard --logdir {printable(shell_word(folder))}")
 
 
-def _say(result: str | bytes) -> None:
+def _say(result: str | bytes) -> bool:
+    """Whether anyone is still reading."""
     try:
         if isinstance(result, bytes):
             sys.stdout.buffer.write(result)
@@ -186,6 +219,8 @@ def _say(result: str | bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit fails too
         if not isinstance(error, BrokenPipeError):  # a reader, such as head, may have seen enough
             raise OSError(error.errno, error.strerror, "Standard output") from None
+        return False
+    return True
 
 
 def _tell(text: str) -> None:
@@ -196,12 +231,22 @@ def _tell(text: str) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run_as_team(partial(_command, arguments), _tell))
+
+
+def _command(arguments: Sequence[str] | None, team: Team) -> Ending:
     try:
-        app(arguments, prog_name="linreg")
+        app(arguments, prog_name="linreg", obj=team)
+    except SystemExit as stop:
+        return Ending(int(stop.code or 0))
     except InputError as error:
-        _tell(str(error))
+        return Ending(BAD_INPUT, str(error))
+    except LostContact as error:
+        return Ending(LOST, str(error))
     except OSError as error:
-        _tell(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        return Ending(BAD_INPUT, cause)
     except MemoryError:
-        _tell("The table does not fit in memory. Use fewer rows, or fewer data.features.")
-    sys.exit(BAD_INPUT)
+        advice = "Use data.stream=true, fewer rows or fewer data.features."
+        return Ending(BAD_INPUT, f"The table does not fit in memory. {advice}")
+    return Ending(0)

@@ -7,6 +7,7 @@ from linreg_torch import InputError
 from linreg_torch.data.rows import Rows
 from linreg_torch.devices import choose_device
 from linreg_torch.fitting import descent
+from linreg_torch.fitting.feeds import Feed
 from linreg_torch.fitting.runners import PlainRunner
 from linreg_torch.gradients import manual_backward
 from linreg_torch.solvers.objective import Objective
@@ -67,7 +68,8 @@ def test_nothing_is_read_back_from_the_device_inside_an_epoch():
     rows = Rows.of(random.normal(size=(70, 3)), random.normal(size=70), random.uniform(size=70))
     options = DescentOptions(batch_size=16, optimizer="momentum")
     plan = make_plan(Objective(Problem(rows, list("abc"))), options, MachineOptions())
-    runner = PlainRunner(plan, ["manual", "autograd"], torch.device("meta"), manual_backward)
+    feed = Feed(plan.curvature.placed, torch.device("meta"), 16, seed=0)
+    runner = PlainRunner(plan, ["manual", "autograd"], feed, manual_backward, as_graph=False)
     steps = []
     for learner in runner.learners:
         learner.optimizer.register_step_post_hook(lambda *_: steps.append(1))

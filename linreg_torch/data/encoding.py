@@ -1,6 +1,7 @@
 """From typed columns to the numeric matrix `x`, by rules learned from training rows alone."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.data.features import MISSING_LEVEL, CategoryFeature, Feature, Flag, NumberFeature
+from linreg_torch.data.strips import Column, Strip, lines_of
+from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
 from linreg_torch.reading.days import read_known
 from linreg_torch.reading.labels import Labels, read_labels
@@ -17,7 +20,6 @@ from linreg_torch.reading.table import Table
 
 FEW_ROWS = 5
 
-Column = np.ndarray | Labels
 Columns = dict[str, Column]
 
 
@@ -43,7 +45,7 @@ class Encoder:
                 continue
             values = columns[feature.name] = read_known(table, name, feature.form).array
             if feature.log:
-                require_positive(table, name, values, table.lines)
+                require_positive(table, name, Strip([values]), lines_of(table))
         return columns
 
     def encode(self, columns: Columns) -> np.ndarray:
@@ -66,6 +68,7 @@ def learn_encoder(
     text_missing: list[str],
     intercept: bool,
     logged: Collection[str],
+    team: Team = ALONE,
 ) -> Encoder:
     """Learn means, ranges and levels from blocks of (columns, positive row weights)."""
     tallies: dict[str, _NumberTally | _LevelTally] = {}
@@ -73,6 +76,9 @@ def learn_encoder(
         for name, column in columns.items():
             fresh = _LevelTally() if isinstance(column, Labels) else _NumberTally(name in logged)
             tallies.setdefault(name, fresh).add(column, weight)  # type: ignore[arg-type]
+    tallies, *later = filter(None, team.gather(tallies))
+    for name, tally in (item for each in later for item in each.items()):
+        tallies[name].merge(tally)  # type: ignore[arg-type]
 
     features: list[Feature] = []
     for name, tally in tallies.items():
@@ -84,18 +90,18 @@ def learn_encoder(
     return Encoder(features, text_missing)
 
 
-def require_positive(table: Table, name: str, values: np.ndarray, lines: np.ndarray) -> None:
+def require_positive(table: Table, name: str, values: Strip, lines: Strip) -> None:
     """`lines` says where each of `values` stands in `table`."""
-    if (wrong := values <= 0).any():
-        row = int(np.searchsorted(table.lines, lines[wrong.argmax()]))
-        others = f", and {wrong.sum() - 1:,} more are 0 or less" if wrong.sum() > 1 else ""
+    if values.extent.low <= 0:
+        count, first_lines, (value, *_) = values.where(lambda values: values <= 0, lines)
+        others = f", and {count - 1:,} more are 0 or less" if count > 1 else ""
         advice = "Take the column out of terms.log, or for counts, add 1 to it first."
         if table.request.precedent:
             advice = "The model takes the log of this column. Correct the cell, or leave it empty."
-        elif wrong.sum() <= FEW_ROWS:
-            advice += f" To leave out such rows, use {table.request.dropping(*lines[wrong])}"
+        elif count <= FEW_ROWS:
+            advice += f" To leave out such rows, use {table.request.dropping(*first_lines)}"
         raise InputError(
-            f"{table.place(row, name)}: {values[wrong][0]:g} has no logarithm{others}. {advice}"
+            f"{table.place_of(first_lines[0], name)}: {value:g} has no logarithm{others}. {advice}"
         )
 
 
@@ -111,6 +117,10 @@ class _NumberTally:
         self.low = float(values.min(initial=self.low))
         self.high = float(values.max(initial=self.high))
 
+    def merge(self, other: "_NumberTally") -> None:
+        self.weight, self.total = self.weight + other.weight, self.total + other.total
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+
     def feature(self, name: str) -> NumberFeature:
         if not self.weight:
             return NumberFeature(name, 0.0, 0.0, 0.0, self.log)
@@ -120,13 +130,17 @@ class _NumberTally:
 
 class _LevelTally:
     def __init__(self) -> None:
-        self.weights: dict[str, float] = {}
+        self.weights = defaultdict[str, float](float)
 
     def add(self, labels: Labels, weight: np.ndarray) -> None:
         totals = np.bincount(labels.codes + 1, weight)
         for code in np.flatnonzero(totals):
             level = labels.levels[code - 1] if code else MISSING_LEVEL
-            self.weights[level] = self.weights.get(level, 0.0) + float(totals[code])
+            self.weights[level] += float(totals[code])
+
+    def merge(self, other: "_LevelTally") -> None:
+        for level, weight in other.weights.items():
+            self.weights[level] += weight
 
     def feature(self, name: str, has_baseline: bool) -> CategoryFeature:
         levels, total = sorted(self.weights, key=_level_order), sum(self.weights.values())
@@ -138,10 +152,6 @@ def _level_order(level: str) -> tuple[bool, float, str]:
     """Numbers by value, then words, then the missing level."""
     is_number = level.removeprefix("-").replace(".", "", 1).isdecimal()
     return level == MISSING_LEVEL, float(level) if is_number else math.inf, level_key(level)
-
-
-def is_missing(column: Column) -> np.ndarray:
-    return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
 
 
 def take(columns: Columns, rows: np.ndarray | slice) -> Columns:

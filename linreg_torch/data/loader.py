@@ -43,19 +43,25 @@ class Batches:
         if size >= len(x):
             yield self.tensors
             return
-        order = torch.from_numpy(epoch_order(len(x), self.seed, epoch)).to(x.device)
+        order = epoch_order(len(x), self.seed, epoch)
         block_rows = size * max(1, CELLS_PER_GATHER // (size * max(x.shape[1], 1)))
-        loader = DataLoader(
-            BlockDataset(*self.tensors),
-            sampler=order.split(block_rows),
-            batch_size=None,  # the dataset returns whole blocks, so there is nothing to stack
-            collate_fn=tuple,
-            generator=torch.Generator(),  # or every epoch would draw on the global one
-        )
-        for block in loader:
+        for block in gathered_blocks(self.tensors, order, block_rows):
             for batch in zip(*(tensor.split(size) for tensor in block), strict=True):
-                is_short = self.short_batch_share != 1 and len(batch[0]) < size
-                yield self._lightened(*batch) if is_short else batch
+                yield lightened(self.short_batch_share, *batch) if len(batch[0]) < size else batch
 
-    def _lightened(self, x: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensors:
-        return x, y, self.short_batch_share * (x.new_ones(len(x)) if weight is None else weight)
+
+def gathered_blocks(tensors: Tensors, order: np.ndarray, size: int) -> Iterator[Tensors]:
+    yield from DataLoader(
+        BlockDataset(*tensors),
+        sampler=torch.from_numpy(order).to(tensors[0].device).split(size),
+        batch_size=None,  # the dataset returns whole blocks, so there is nothing to stack
+        collate_fn=tuple,
+        generator=torch.Generator(),  # or every epoch would draw on the global one
+    )
+
+
+def lightened(share: float, x: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensors:
+    """A short batch, whose rows count for that `share` of their weights."""
+    if share != 1:
+        weight = share * (x.new_ones(len(x)) if weight is None else weight)
+    return (x, y) if weight is None else (x, y, weight)

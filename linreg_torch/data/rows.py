@@ -1,11 +1,14 @@
 """Numeric rows as a re-iterable source of blocks: all that solvers and metrics see of the data."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from linreg_torch.data.shuffle import is_sampled
+from linreg_torch.distributed import ALONE, Team
 
 INTERCEPT = "(intercept)"  # its name wherever it stands among the terms
 
@@ -19,7 +22,13 @@ FEWEST_BLOCK_ROWS, ROWS_PER_COLUMN, MOST_BLOCK_CELLS = 2500, 7, 8_000_000
 class Block(NamedTuple):
     x: np.ndarray  # (n, d)
     y: np.ndarray  # (n, k)
-    weight: np.ndarray | None  # (n,)
+    weight: np.ndarray | None = None  # (n,)
+
+    @classmethod
+    def joined(cls, blocks: Iterable["Block"]) -> "Block":
+        x, y, weights = zip(*blocks, strict=True)
+        weight = None if weights[0] is None else np.concatenate(weights)
+        return cls(np.concatenate(x), np.concatenate(y), weight)
 
     @property
     def weights(self) -> np.ndarray:
@@ -52,6 +61,10 @@ class Rows:
     blocks: Callable[[], Iterator[Block]]
     precision: np.ndarray  # (d,)  relative rounding of each column as it was given
     whole: Block | None = None  # all the rows, if they already lie in memory as one array
+    is_streamed: bool = False  # whether they are too many to hold
+    team: Team = ALONE  # `blocks` gives this process's share, while `count` is of all
+    first: Callable[[], int] = int  # the number of the share's first row
+    device: str | None = None  # a GPU to sum products on
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None) -> "Rows":
@@ -77,12 +90,27 @@ class Rows:
 
         return replace(self, count=len(numbers), blocks=blocks, whole=span)
 
+    def numbered(self) -> Iterator[tuple[np.ndarray, Block]]:
+        """Each block with the numbers of its rows, counted through all the shares."""
+        start = self.first()
+        for block in self.blocks():
+            yield np.arange(start, start := start + len(block.x)), block
+
+    def sample(self, most: int) -> "Rows":
+        """At most so many of them, and the same ones however they are cut or shared."""
+        if self.count <= most:
+            return replace(self, is_streamed=False)
+
+        def blocks() -> Iterator[Block]:
+            for numbers, block in self.numbered():
+                if (chosen := is_sampled(numbers, self.count, most)).any():
+                    yield block.take(chosen)
+
+        return Rows(most, self.n_features, self.n_outputs, blocks, self.precision, team=self.team)
+
     def gathered(self) -> Block:
-        if self.whole:
-            return self.whole
-        x, y, weights = zip(*self.blocks(), strict=True)
-        weight = None if weights[0] is None else np.concatenate(weights)
-        return Block(np.concatenate(x), np.concatenate(y), weight)
+        """All the rows of every process, in memory."""
+        return self.whole or Block.joined(self.team.joined(list(self.blocks())))
 
     @property
     def is_wide(self) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 # Each use of the seed draws from its own stream, so that none can shift another.
-SPLIT_STREAM, EPOCH_STREAM, INIT_STREAM, SYNTHETIC_STREAM = range(4)
+SPLIT_STREAM, EPOCH_STREAM, INIT_STREAM, SYNTHETIC_STREAM, WINDOW_STREAM = range(5)
 
 ROUNDS = 4
 FEWEST_BITS = 10  # shorter numbers mix too poorly to make all orders equally likely
@@ -32,6 +32,11 @@ def epoch_order(count: int, seed: int, epoch: int) -> np.ndarray:
     words, mask, shift = shuffle_key(count, seed, EPOCH_STREAM, epoch)
     rows = scramble(np.arange(int(mask) + 1, dtype=np.uint64), words, mask, shift)
     return rows[rows < count].view(np.int64)
+
+
+def is_sampled(rows: np.ndarray, count: int, most: int) -> np.ndarray:
+    """Whether each of `rows` is in one fixed sample of `most` out of `count`."""
+    return shuffled_places(rows, count, 0) < most
 
 
 def shuffled_places(rows: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from linreg_torch.data.options import SOURCES, DataOptions
 from linreg_torch.data.synthetic import generate
+from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError, listing
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.reader import read_table
@@ -17,9 +18,10 @@ class Source(NamedTuple):
     table: Table
     target: str
     truth: dict[str, float] | None  # the weights that generated it, where they are known
+    team: Team  # the processes that are to share its rows
 
 
-def open_source(options: DataOptions, seed: int, given: Any = None) -> Source:
+def open_source(options: DataOptions, seed: int, given: Any = None, team: Team = ALONE) -> Source:
     """`given` is a table from Python, which stands in for whatever the config names."""
     named = [f"data.{key}" for key in SOURCES if getattr(options, key) is not None]
     if given is None and len(named) != 1:
@@ -31,7 +33,8 @@ def open_source(options: DataOptions, seed: int, given: Any = None) -> Source:
     truth, target_is_last = None, given is None and options.path is None
     request = Request(options, [] if options.target is None else [options.target])
     if not target_is_last:
-        table = read_table(options.path if given is None else given, request)
+        given = options.path if given is None else given
+        table = read_table(given, request, "the table", options.categorical, team)
     elif options.synthetic:
         columns, truth = generate(options.synthetic, seed)
         table = read_table(columns, request, "synthetic")
@@ -41,9 +44,9 @@ def open_source(options: DataOptions, seed: int, given: Any = None) -> Source:
         table = read_table(BUNDLED / f"{options.builtin}.csv", request)
 
     if options.target is not None:
-        return Source(table, table.require(options.target, "the target"), truth)
+        return Source(table, table.require(options.target, "the target"), truth, team)
     if target_is_last:
-        return Source(table, list(table.columns)[-1], truth)
+        return Source(table, list(table.columns)[-1], truth, team)
     names = listing([repr(name) for name in table.columns], 20)
     raise InputError(f"Set data.target to the column to predict. {table.source} has {names}.")
 

@@ -11,7 +11,6 @@ from linreg_torch.data.options import TermOptions
 from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.data.selection import Selection
 from linreg_torch.errors import InputError, list_override
-from linreg_torch.reading.labels import Labels
 from linreg_torch.reading.table import Table
 
 MOST_DIGITS = 150  # a term's square has to fit in float64
@@ -25,8 +24,8 @@ def logged_columns(table: Table, selection: Selection, target: str, names: list[
             raise InputError(
                 f"terms.log names {name!r}, which is neither a feature nor the target."
             )
-        if isinstance(values := columns[name], Labels) or selection.forms[name].is_date:
-            kind = "category" if isinstance(values, Labels) else "date"
+        if (values := columns[name]).levels is not None or selection.forms[name].is_date:
+            kind = "date" if values.levels is None else "category"
             raise InputError(f"terms.log names {name!r}, which is a {kind} and has no logarithm.")
         require_positive(table, name, values, selection.lines)
         logged.add(name)

@@ -39,9 +39,11 @@ def is_logged(step: Any, total_steps: int | None) -> Any:
 
 
 class Board:
-    def __init__(self, folder: Path, copies: list[str]) -> None:
+    def __init__(self, folder: Path | None, copies: list[str]) -> None:
+        """With no folder it writes nothing, for a process that only keeps step with the leader."""
         self.folder, self.kept, self.files, self.writers = folder, copies[0], [], {}
-        for copy in copies:
+        for copy in copies if folder else ():
+            assert folder
             (folder / copy).mkdir(parents=True, exist_ok=True)
             path = folder / copy / f"{EVENTS}{time.time_ns()}.{os.getpid()}"
             self.files.append(path.open("xb"))
@@ -65,7 +67,7 @@ class Board:
         self.flush()
         for file in self.files:
             os.fsync(file.fileno())
-        logs = log_files(self.folder, self.writers)
+        logs = log_files(self.folder, self.writers) if self.folder else {}
         return {name: path.stat().st_size for name, path in logs.items()}
 
     def scalars(self, copy: str, step: int, values: Mapping[str, float | None]) -> None:
@@ -107,4 +109,5 @@ class Board:
         self.scalars(self.kept, 0, metrics)
 
     def _write(self, copy: str, **fields: Any) -> None:
-        self.writers[copy].write(Event(wall_time=time.time(), **fields).SerializeToString())
+        if self.folder:
+            self.writers[copy].write(Event(wall_time=time.time(), **fields).SerializeToString())

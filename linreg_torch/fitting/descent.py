@@ -6,10 +6,12 @@ import numpy as np
 import torch
 
 from linreg_torch.checking.own_gradient import OwnGradient
-from linreg_torch.devices import choose_device
+from linreg_torch.devices import choose_device, full_precision, memory_explained
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
+from linreg_torch.fitting.feeds import Feed
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
+from linreg_torch.fitting.loops import wants_a_graph
 from linreg_torch.fitting.monitor import Monitor
 from linreg_torch.fitting.runners import CompiledRunner, Trace, make_runners
 from linreg_torch.fitting.state import Keeper, Parts, history_parts
@@ -29,21 +31,27 @@ GPU_TABLE_CELLS, GPU_BATCH_CELLS = 10**7, 10**5
 class Descent:
     """Making one checks every setting, so a mistake shows before anything is written."""
 
+    @memory_explained()
     def __init__(
         self, objective: Objective, options: DescentOptions, machine: MachineOptions
     ) -> None:
         self.objective, self.problem = objective, objective.problem
-        self.plan = make_plan(objective, options, machine)
-        rows = self.plan.curvature.placed.x
-        batch = rows[: self.plan.batch_size]
-        large = rows.size >= GPU_TABLE_CELLS and batch.size >= GPU_BATCH_CELLS
+        self.plan = plan = make_plan(objective, options, machine)
+        placed, self.team = plan.curvature.placed, self.problem.train.team
+        large = (
+            placed.cells >= GPU_TABLE_CELLS and plan.batch_size * placed.width >= GPU_BATCH_CELLS
+        )
         worth_a_gpu = large and options.compile is not True
-        self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
-        self.own = _own_gradient(self.plan, machine.dtype)
-        self.runners = make_runners(self.plan, self.device, self.own or manual_backward)
+        self.device = choose_device(machine.device, machine.dtype, worth_a_gpu, self.team)
+        self.own = _own_gradient(plan, machine.dtype)
+        feed = Feed(placed, self.device, plan.batch_size, plan.seed, plan.short_batch_share)
+        self.is_graph = not self.own and wants_a_graph(feed, options, machine)
+        self.runners = make_runners(plan, feed, self.own or manual_backward, self.is_graph)
         self.name, self.copies = self.plan.optimizer, copy_names(options.gradients)
         self.folders = self.copies
 
+    @memory_explained()
+    @full_precision()
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
         self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
@@ -69,7 +77,7 @@ class Descent:
             traces = self._epoch(rates, pauses, monitor, history)
             gap = history.optimum_gap[-1] if monitor.exact else None
             stopping.gradient_is_right &= not self._last_step_was_wrong(history)
-            is_last = stopping.should_stop(history.train_loss[-1], gap)
+            is_last = self.team.from_leader(stopping.should_stop(history.train_loss[-1], gap))
             monitor.log_epoch(history, rates, pauses if is_last else logged, traces, is_last)
             if not is_last:
                 keeper.after_epoch()
@@ -91,6 +99,7 @@ class Descent:
             "optimum_gap": outcome.history.optimum_gap[-1],
             "safe_lr_estimate": self.plan.safe_lr,
             "compiled": isinstance(self.runners[0], CompiledRunner),
+            "cuda_graph": self.is_graph,
             "gradient_fn": self.own
             and {"name": self.own.name, "slips": list(self.own.check.slips)},
         }
@@ -138,7 +147,7 @@ class Descent:
 
 
 def _own_gradient(plan: Plan, dtype: str) -> OwnGradient | None:
-    options, (x, y, weight) = plan.options, plan.curvature.placed
+    options, placed = plan.options, plan.curvature.placed
     if options.gradient_fn is None:
         return None
     if (cost := plan.objective.cost).is_robust:
@@ -149,7 +158,7 @@ def _own_gradient(plan: Plan, dtype: str) -> OwnGradient | None:
         raise InputError("train.gradient_fn would never be called. Use train.gradients=both")
     if options.compile is True:
         raise InputError("train.gradient_fn runs in the plain loop. Use train.compile=auto")
-    if weight is not None:
+    if placed.is_weighted:
         raise InputError("train.gradient_fn takes (x, y, w, b), so it cannot use row weights.")
-    like = LinearRegression(x.shape[1], y.shape[1], dtype=getattr(torch, dtype))
+    like = LinearRegression(placed.width, placed.rows.n_outputs, dtype=getattr(torch, dtype))
     return OwnGradient(options.gradient_fn, like)

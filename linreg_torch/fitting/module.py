@@ -19,7 +19,8 @@ from linreg_torch.checking.own_gradient import OwnGradient
 from linreg_torch.errors import InputError, TrainingWarning, did_you_mean
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History
-from linreg_torch.fitting.module_epochs import Recorder, RowMean, plain_epoch
+from linreg_torch.fitting.loops import whole_batches
+from linreg_torch.fitting.module_epochs import Recorder, RowMean, recorded_epoch
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.stopping import blew_up
 from linreg_torch.gradients import Backward, autograd_backward, manual_backward
@@ -27,7 +28,7 @@ from linreg_torch.losses import LOSSES, Loss, as_columns, mean_loss
 from linreg_torch.model import LinearRegression
 from linreg_torch.network import MLP, backpropagate
 from linreg_torch.stats.findings import gradients_disagree
-from linreg_torch.training import Batch, Learner
+from linreg_torch.training import Batch, Learner, train_epoch
 
 PER_BATCH_SCHEDULERS = (lr_scheduler.OneCycleLR, lr_scheduler.CyclicLR)
 
@@ -92,11 +93,14 @@ def _run_epochs(
     def after_step(batch: Batch, loss: Tensor) -> None:
         if not history.epochs:  # one batch may be an easy one, so predicting 0 is a yardstick too
             first[:] = first or [loss]
-            untrained.add(mean_loss(recorder.loss, -as_columns(batch[1]), *batch[2:]), batch)
+            untrained.add(
+                mean_loss(recorder.loss, -as_columns(batch[1]), *batch[2:]), len(batch[1])
+            )
         schedule.after_step()
 
     while history.epochs < epochs and not history.diverged:
-        plain_epoch(learners, _placed(loader, learners[0].model), recorder, after_step)
+        steps = train_epoch(learners, _placed(loader, learners[0].model), recorder.loss)
+        recorded_epoch(learners, whole_batches(steps), recorder, after_step)
         schedule.after_epoch(history)
         start_loss = max(first[0].item(), float(untrained.total / untrained.rows))
         history.diverged = blew_up(history.train_loss[-1], start_loss, history.epochs == epochs)

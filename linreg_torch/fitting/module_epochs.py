@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linreg_torch.checking.difference import gradient_difference
+from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.history import History
+from linreg_torch.fitting.loops import Step, difference
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.losses import Loss, error_of, mean_loss
-from linreg_torch.training import Batch, Learner, train_epoch
+from linreg_torch.training import Batch, Learner
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Recorder:
     history: History
     log: ModuleLog | None
     loss_unit: float = 1.0  # takes a loss on scaled targets back to the data's own units
+    team: Team = ALONE
 
     def end_epoch(self, lr: float, train_losses: list[float]) -> None:
         self.history.lr.append(lr)
@@ -37,49 +41,52 @@ class Recorder:
     def evaluate(self, model: nn.Module, batches: Iterable[Batch]) -> float:
         model.eval()
         mean = RowMean()
-        for batch in batches:
-            x, y, *weight = batch
-            mean.add(mean_loss(self.loss, error_of(model(x), y), *weight), batch)
+        for x, y, *weight in batches:
+            mean.add(mean_loss(self.loss, error_of(model(x), y), *weight), len(y))
         model.train()
-        return self.loss_unit * mean.value("The validation loader gave no batches").item()
+        total, rows = np.sum(self.team.gather((float(mean.total), mean.rows)), axis=0)
+        _require_rows(rows, "The validation loader gave no batches")
+        return self.loss_unit * float(total / rows)
 
 
 @torch.enable_grad()
-def plain_epoch(
+def recorded_epoch(
     learners: list[Learner],
-    batches: Iterable[Batch],
+    steps: Iterable[Step],
     recorder: Recorder,
-    after_step: Callable[[Batch, Tensor], None],
+    after_step: Callable[[Batch, Tensor], None] = lambda *_: None,
 ) -> None:
     """`after_step` is given each batch, and the first learner's loss on it."""
-    kept, history, means, lr = learners[0], recorder.history, RowMean(), learners[0].lr
+    kept, history, means = learners[0], recorder.history, RowMean()
     for learner in learners:
         learner.model.train()
-    for batch, losses in train_epoch(learners, batches, recorder.loss):
-        means.add(torch.stack(losses), batch)
+    for batch, losses, rows in steps:
+        if not means.rows:
+            lr = kept.lr
+        means.add(torch.stack(tuple(losses)), rows)
         if recorder.log:
             recorder.log.after_step(learners, losses)
         after_step(batch, losses[0])
-    train_losses = means.value(f"The loader gave no batches in epoch {history.epochs + 1}")
+    _require_rows(means.rows, f"The loader gave no batches in epoch {history.epochs + 1}")
     if learners[1:]:
-        difference = gradient_difference(kept.backward, kept.model, recorder.loss, *batch)
-        history.gradient_difference.append(difference.item())
-    recorder.end_epoch(lr, train_losses.tolist())
+        found = difference(recorder.team, kept.backward, kept.model, recorder.loss, batch)
+        history.gradient_difference.append(found)
+    recorder.end_epoch(lr, (means.total / means.rows).tolist())
 
 
 class RowMean:
     """The mean of batch losses, each counted by its rows, kept on the device."""
 
-    total: Tensor | float = 0.0
+    total: Any = 0.0
     rows = 0
 
-    def add(self, loss: Tensor, batch: Batch) -> None:
-        self.total, self.rows = self.total + loss * len(batch[1]), self.rows + len(batch[1])
+    def add(self, loss: Tensor, rows: int) -> None:
+        self.total, self.rows = self.total + loss * rows, self.rows + rows
 
-    def value(self, if_empty: str) -> Tensor:
-        if not isinstance(self.total, Tensor):
-            raise InputError(
-                f"{if_empty}. Pass a DataLoader or a list with at least one batch; a generator "
-                "runs dry after one epoch."
-            )
-        return self.total / self.rows
+
+def _require_rows(rows: int, otherwise: str) -> None:
+    if not rows:
+        raise InputError(
+            f"{otherwise}. Pass a DataLoader or a list with at least one batch; a generator "
+            "runs dry after one epoch."
+        )

@@ -1,6 +1,6 @@
 """TensorBoard logs of a net, or of any other module."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +24,7 @@ class ModuleLog:
     steps: int = 0
     waiting: list[tuple[str, int, float, Any, Any]] = field(default_factory=list)
 
-    def after_step(self, learners: list[Learner], losses: list[Tensor]) -> None:
+    def after_step(self, learners: list[Learner], losses: Sequence[Tensor]) -> None:
         self.steps += 1
         if is_logged(self.steps, self.total_steps):
             for name, learner, loss in zip(self.models, learners, losses, strict=True):

@@ -42,7 +42,7 @@ class Monitor:
         if self.board is None:
             return []
         plan, steps = self.plan, np.arange(1, self.plan.steps_per_epoch + 1)
-        if plan.objective.cost.is_robust and plan.curvature.placed.x.size > MOST_CELLS_PER_POINT:
+        if plan.objective.cost.is_robust and plan.curvature.placed.cells > MOST_CELLS_PER_POINT:
             return [len(steps)]
         return steps[is_logged(epoch * len(steps) + steps, plan.total_steps)].tolist()
 
@@ -102,7 +102,7 @@ class Monitor:
 
     @cached_property
     def _sample(self) -> Block:
-        placed = self.plan.curvature.placed
+        (placed,) = self.plan.curvature.placed.blocks()
         rows = np.arange(len(placed.x)) if placed.weight is None else np.flatnonzero(placed.weight)
         return placed.take(rows[:: -(-len(rows) // SAMPLE_ROWS)])
 

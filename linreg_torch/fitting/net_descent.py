@@ -4,26 +4,29 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from linreg_torch.data.loader import Batches, as_tensors
-from linreg_torch.data.rows import Rows
+from linreg_torch.data.loader import Tensors, as_tensors
 from linreg_torch.data.shuffle import INIT_STREAM
-from linreg_torch.devices import choose_device
+from linreg_torch.devices import choose_device, full_precision, memory_explained
+from linreg_torch.distributed import Team
 from linreg_torch.fitting.board import Board
+from linreg_torch.fitting.feeds import Feed
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
 from linreg_torch.fitting.logs import BASELINE
+from linreg_torch.fitting.loops import wants_a_graph
 from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.net_runners import CompiledNetRunner, make_net_runner
 from linreg_torch.fitting.runners import loss_on_device
 from linreg_torch.fitting.state import Keeper, Parts, history_parts
 from linreg_torch.fitting.stopping import Plateau, blew_up
-from linreg_torch.losses import Loss, error_of, mean_loss, weighted
+from linreg_torch.losses import Loss, error_of, weighted
+from linreg_torch.model import LinearRegression
 from linreg_torch.network import MLP
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
@@ -35,6 +38,8 @@ from linreg_torch.solvers.options import (
     ModelOptions,
     copy_names,
 )
+from linreg_torch.solvers.part import Part
+from linreg_torch.solvers.placed import Placed
 from linreg_torch.stats.baseline import judge
 from linreg_torch.stats.findings import gradients_disagree
 from linreg_torch.stats.net_convergence import explain_net_divergence, explain_net_shortfall
@@ -48,6 +53,7 @@ SCORED_AT_ONCE = 1 << 18  # values in the widest layer
 class NetDescent:
     """Making one checks every setting, so a mistake shows before anything is written."""
 
+    @memory_explained()
     def __init__(
         self,
         objective: Objective,
@@ -59,15 +65,24 @@ class NetDescent:
         self.problem = problem = objective.problem
         self.plan = plan = make_net_plan(objective, model, options)
         worth_a_gpu = plan.n_weights * plan.batch_size >= GPU_STEP_PRODUCTS
-        self.device = choose_device(machine.device, machine.dtype, worth_a_gpu)
+        self.device = choose_device(machine.device, machine.dtype, worth_a_gpu, problem.train.team)
         self.name, self.copies = f"net-{plan.optimizer}", copy_names(options.gradients)
         self.folders = [*self.copies, BASELINE]
-        self.batches = Batches(self._placed(problem.train), plan.batch_size, machine.seed)
-        held_out = problem.validation if problem.held_out else None
-        self.validation = self._in_parts(self._placed(held_out)) if held_out else None
-        self.runner = make_net_runner(plan, self._start(), self.batches)
+        with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
+            placed = Placed(plan.coordinates, problem.train, machine.dtype)
+            self.feed = Feed(placed, self.device, plan.batch_size, machine.seed)
+            held_out = problem.held_out
+            self.validation = self._in_parts(self._held(held_out)) if held_out else None
+            is_plain = self.feed.is_plain
+            self.training_rows = (
+                self.feed.batches.tensors if is_plain else self._held(problem.training)
+            )
+        self.is_graph = wants_a_graph(self.feed, options, machine)
+        self.runner = make_net_runner(plan, self._start(), self.feed, self.is_graph)
         self.plateau = Plateau(plan)
 
+    @memory_explained()
+    @full_precision()
     @np.errstate(over="ignore", invalid="ignore")  # divergence is reported in words
     def run(
         self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
@@ -76,13 +91,13 @@ class NetDescent:
         models, power = self.runner.models, self.objective.cost.power
         loss_unit = float(np.mean(plan.coordinates.y_scale**power))
         log = ModuleLog(board, models, plan.total_steps) if board else None
-        loss = loss_on_device(plan, self.batches.tensors[0])
-        recorder = Recorder(models, loss, self.validation, history, log, loss_unit)
-        module, training_rows = models[self.copies[0]], self._in_parts(self.batches.tensors)
-        _, y, *weight = self.batches.tensors
+        loss, team = loss_on_device(plan, self.feed.like), self.feed.team
+        recorder = Recorder(models, loss, self.validation, history, log, loss_unit, team)
+        module, training_rows = models[self.copies[0]], self._in_parts(self.training_rows)
+        zero = LinearRegression(plan.coordinates.width, self.problem.train.n_outputs)
         start_loss = max(
-            recorder.evaluate(module, [next(training_rows())]),
-            loss_unit * mean_loss(loss, -y, *weight).item(),  # of predicting 0
+            recorder.evaluate(module, islice(training_rows(), 1)),
+            recorder.evaluate(zero.to(self.feed.like), training_rows()),
         )
 
         kept = copy.deepcopy(module.state_dict())
@@ -93,7 +108,7 @@ class NetDescent:
             self.runner.epoch(history.epochs, rates, recorder)
             watched = history.train_loss[-1]
             if self.validation and math.isfinite(watched):
-                watched = loss_unit * _tempered_loss(module, loss, self.validation())
+                watched = loss_unit * _tempered_loss(module, loss, self.validation(), team)
             if plateau.is_worth_keeping(watched):
                 kept = copy.deepcopy(module.state_dict())
             if board:
@@ -129,6 +144,7 @@ class NetDescent:
         plan = self.plan
         return outcome.facts(plan, str(self.device)) | {
             "compiled": isinstance(self.runner, CompiledNetRunner),
+            "cuda_graph": self.is_graph,
             "hidden": self.model.hidden,
             "activation": self.model.activation,
             "weights": plan.n_weights,
@@ -145,20 +161,22 @@ class NetDescent:
             self.model.activation,
             problem.intercept,
             torch.Generator().manual_seed(int(seed)),
-        ).to(self.batches.tensors[0])
+        ).to(self.feed.like)
         for parameter in start.parameters() if plan.init == "zeros" else ():
             torch.nn.init.zeros_(parameter)
         return start
 
-    def _placed(self, rows: Rows) -> tuple[Tensor, ...]:
-        with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
-            x, y, weight = self.plan.coordinates.place(rows, self.machine.dtype)
-        weight = None if weight is None else weight / weight.mean()
-        return as_tensors((x, y, weight), self.device)
+    def _held(self, part: Part) -> Tensors:
+        """This process's share of the rows that the net is scored on."""
+        x, y, weight = self.plan.coordinates.place(part.sample, self.machine.dtype)
+        total = sum(self.feed.team.gather(0 if weight is None else weight.sum()))
+        weight = None if weight is None else weight / (total / part.sample.count)
+        return as_tensors((x, y, weight), self.feed.home)
 
-    def _in_parts(self, tensors: tuple[Tensor, ...]) -> Callable[[], Iterator[Batch]]:
+    def _in_parts(self, tensors: Tensors) -> Callable[[], Iterator[Batch]]:
         size = max(SCORED_AT_ONCE // max(self.model.hidden), self.plan.batch_size)
-        return lambda: zip(*(tensor.split(size) for tensor in tensors), strict=True)
+        starts = range(0, len(tensors[0]), size)
+        return lambda: ([t[i : i + size].to(self.device) for t in tensors] for i in starts)
 
     def _in_data_units(self, module: MLP) -> Net:
         layers = self.plan.coordinates.unscaled([Line.of(layer) for layer in module.layers])
@@ -176,7 +194,7 @@ class NetDescent:
 
 
 @torch.no_grad()
-def _tempered_loss(module: MLP, loss: Loss, batches: Iterable[Batch]) -> float:
+def _tempered_loss(module: MLP, loss: Loss, batches: Iterable[Batch], team: Team) -> float:
     """The mean loss, with its worst 1% of rows counting for no more than all the others.
 
     One typo among the validation rows would otherwise stop the net before it had learned.
@@ -185,7 +203,8 @@ def _tempered_loss(module: MLP, loss: Loss, batches: Iterable[Batch]) -> float:
         weighted(loss.value(error_of(module(x), y)), weight[0] if weight else None).mean(1)
         for x, y, *weight in batches
     ]
-    losses = np.nan_to_num(torch.cat(parts).numpy(force=True).astype(float), nan=np.inf)
+    every = team.joined([part.numpy(force=True) for part in parts])
+    losses = np.nan_to_num(np.concatenate(every, dtype=float), nan=np.inf)
     count, usual = len(losses), len(losses) - math.ceil(len(losses) / 100)
     if np.count_nonzero(losses) < FEWEST_ROWS_TO_TEMPER:
         return float(losses.mean())

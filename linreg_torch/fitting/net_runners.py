@@ -1,7 +1,6 @@
 """Who runs a net's epoch: the plain loop or the compiled kernel. Both take the same steps."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,15 @@ import torch
 from linreg_torch.data.loader import Batches
 from linreg_torch.data.shuffle import epoch_order
 from linreg_torch.errors import InputError
-from linreg_torch.fitting.module_epochs import Recorder, plain_epoch
-from linreg_torch.fitting.runners import compiled_or_none, kernel_rule, make_learners
+from linreg_torch.fitting.feeds import Feed
+from linreg_torch.fitting.loops import make_loop
+from linreg_torch.fitting.module_epochs import Recorder, recorded_epoch
+from linreg_torch.fitting.runners import (
+    compiled_or_none,
+    kernel_rule,
+    loss_on_device,
+    make_learners,
+)
 from linreg_torch.fitting.state import Parts, learner_parts
 from linreg_torch.network import ACTIVATIONS, MLP, backpropagate
 from linreg_torch.solvers.net_plan import NetPlan
@@ -23,29 +29,16 @@ MOST_COMPILED_TANHS = 8192  # in a batch; torch takes many at once, and numba on
 
 
 class PlainNetRunner:
-    def __init__(self, plan: NetPlan, start: MLP, batches: Batches) -> None:
-        self.batches = batches
+    def __init__(self, plan: NetPlan, start: MLP, feed: Feed, as_graph: bool) -> None:
         self.models = {name: copy.deepcopy(start) for name in copy_names(plan.options.gradients)}
         self.learners = make_learners(plan, self.models, backpropagate)
+        self.loop = make_loop(self.learners, feed, loss_on_device(plan, feed.like), as_graph)
 
     def epoch(self, epoch: int, rates: np.ndarray, recorder: Recorder) -> None:
-        next_rate = self._rate_setter(rates)
-        next_rate()
-        plain_epoch(self.learners, self.batches.of(epoch), recorder, next_rate)
+        recorded_epoch(self.learners, self.loop(epoch, rates), recorder)
 
     def parts(self) -> Parts:
         return learner_parts(self.models, self.learners)
-
-    def _rate_setter(self, rates: np.ndarray) -> Callable[..., None]:
-        groups = [group for learner in self.learners for group in learner.optimizer.param_groups]
-        coming = iter([*rates.tolist(), float(rates[-1])])
-
-        def next_rate(*_: object) -> None:
-            rate = next(coming)
-            for group in groups:
-                group["lr"] = rate
-
-        return next_rate
 
 
 class CompiledNetRunner:
@@ -94,20 +87,25 @@ class CompiledNetRunner:
 
 
 def make_net_runner(
-    plan: NetPlan, start: MLP, batches: Batches
+    plan: NetPlan, start: MLP, feed: Feed, as_graph: bool
 ) -> PlainNetRunner | CompiledNetRunner:
-    options, device = plan.options, batches.tensors[0].device
+    options, device = plan.options, feed.device
     can_compile = options.gradients == "manual" and device.type == "cpu"
     if options.compile is True and not can_compile:
         raise InputError(
             "train.compile=true runs a net's hand-written copy alone on the CPU, but this run has "
             f"train.gradients={options.gradients} on {device}. Use train.compile=auto"
         )
-    automatic = options.compile == "auto" and can_compile and _repays_compiling(plan, start)
+    if options.compile is True and not feed.is_plain:
+        raise InputError(
+            "train.compile=true needs a net's rows in one process's memory. Use train.compile=auto"
+        )
+    automatic = options.compile == "auto" and can_compile and feed.is_plain
+    automatic = automatic and _repays_compiling(plan, start)
     compiled = None
     if options.compile is True or automatic:
-        compiled = compiled_or_none(lambda: CompiledNetRunner(plan, start, batches), automatic)
-    return compiled or PlainNetRunner(plan, start, batches)
+        compiled = compiled_or_none(lambda: CompiledNetRunner(plan, start, feed.batches), automatic)
+    return compiled or PlainNetRunner(plan, start, feed, as_graph)
 
 
 def _repays_compiling(plan: NetPlan, start: MLP) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
@@ -11,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linreg_torch.checking.difference import flat_gradient, gradient_difference
-from linreg_torch.data.loader import Batches, as_tensors
+from linreg_torch.checking.difference import flat_gradient
+from linreg_torch.data.rows import Block
 from linreg_torch.errors import InputError
+from linreg_torch.fitting.feeds import Feed
+from linreg_torch.fitting.loops import difference, make_loop
 from linreg_torch.fitting.state import Parts, learner_parts
 from linreg_torch.gradients import (
     Backward,
@@ -28,9 +30,10 @@ from linreg_torch.penalties import Penalty
 from linreg_torch.proximal import Fista, Proximal
 from linreg_torch.solvers.options import copy_names
 from linreg_torch.solvers.plan import CommonPlan, Plan
-from linreg_torch.training import Learner, make_optimizer, train_epoch
+from linreg_torch.training import Learner, make_optimizer
 
 if TYPE_CHECKING:
+    from linreg_torch.kernels.epoch import Stretch
     from linreg_torch.kernels.updates import Rule
 
 Compiled = TypeVar("Compiled")
@@ -61,19 +64,17 @@ class PlainRunner:
     """The loop of `training.py`. Nothing is read back from the device until the epoch is over."""
 
     def __init__(
-        self, plan: Plan, names: list[str], device: torch.device, by_hand: Backward
+        self, plan: Plan, names: list[str], feed: Feed, by_hand: Backward, as_graph: bool
     ) -> None:
-        tensors = as_tensors(plan.curvature.placed, device)
-        self.batches = Batches(tensors, plan.batch_size, plan.seed, plan.short_batch_share)
-        self.loss = loss_on_device(plan, tensors[0])
-        penalty = Penalty(*(tensors[0].new_tensor(price) for price in plan.penalty))
+        self.team, self.loss = feed.team, loss_on_device(plan, feed.like)
+        penalty = Penalty(*(feed.like.new_tensor(price) for price in plan.penalty))
         self.by_hand, self.by_autograd = by_hand, autograd_backward
         if plan.objective.cost.l2:
             self.by_hand = partial(_with_l2, by_hand, manual_l2, penalty)
             self.by_autograd = partial(_with_l2, autograd_backward, autograd_l2, penalty)
         self.compare = plan.options.gradients == "both"
         self.gradient_difference: float | None = None
-        self.models = {name: _starting_model(plan, tensors[0]) for name in names}
+        self.models = {name: _starting_model(plan, feed.like) for name in names}
         self.learners = make_learners(plan, self.models, self.by_hand, self.by_autograd)
         for learner, model in zip(self.learners, self.models.values(), strict=True):
             optimizer: Any = learner.optimizer
@@ -82,17 +83,14 @@ class PlainRunner:
             if plan.optimizer == "fista":
                 optimizer = Fista(optimizer, model.parameters())
             learner.optimizer = optimizer
+        self.loop = make_loop(self.learners, feed, self.loss, as_graph)
 
     @torch.enable_grad()
     def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
-        groups = [group for learner in self.learners for group in learner.optimizer.param_groups]
         snapshots: dict[str, list[tuple[Tensor, Tensor]]] = {name: [] for name in self.models}
-        steps, due = train_epoch(self.learners, self.batches.of(epoch), self.loss), set(pauses)
-        for step, rate in enumerate(rates.tolist(), 1):
-            for group in groups:
-                group["lr"] = rate
-            batch, _ = next(steps)
-            if step in due:
+        due = set(pauses)
+        for number, step in enumerate(self.loop(epoch, rates), 1):  # noqa: B007
+            if number in due:
                 for name, model in self.models.items():
                     snapshots[name].append((_parameters(model), flat_gradient(model).norm()))
         traces = {
@@ -101,9 +99,9 @@ class PlainRunner:
         }
         if self.compare:
             model = next(iter(self.models.values()))
-            self.gradient_difference = gradient_difference(
-                self.by_hand, model, self.loss, *batch, by_autograd=self.by_autograd
-            ).item()
+            self.gradient_difference = difference(
+                self.team, self.by_hand, model, self.loss, step.batch, self.by_autograd
+            )
         return traces
 
     def parts(self) -> Parts:
@@ -115,41 +113,56 @@ class CompiledRunner:
 
     gradient_difference: float | None = None
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, feed: Feed) -> None:
         from linreg_torch.kernels.epoch import CompiledEpochs
 
         problem = plan.curvature.problem
         rule = kernel_rule(plan, problem.intercept, plan.short_batch_share)
         loss, threads = plan.coordinates.cost.loss, torch.get_num_threads()
-        self.epochs = CompiledEpochs(
-            plan.curvature.placed, loss, plan.penalty, rule, plan.start(), plan.seed, threads
-        )
+        self.feed, dtype = feed, feed.placed.dtype
+        self.epochs = CompiledEpochs(dtype, loss, plan.penalty, rule, plan.start(), threads)
 
     def epoch(self, epoch: int, rates: np.ndarray, pauses: Sequence[int]) -> dict[str, Trace]:
         taken = [
             (state.parameters.copy(), math.hypot(*state.gradient.flat))
-            for state in self.epochs.run(epoch, rates, pauses)
+            for state in self.epochs.run(self._stretches(epoch), epoch, rates, pauses)
         ]
         return {"manual": Trace(*map(np.array, zip(*taken, strict=True)))}
 
     def parts(self) -> Parts:
         return {"kernel": self.epochs.state._asdict()}
 
+    def _stretches(self, epoch: int) -> Iterable["Stretch"]:
+        from linreg_torch.kernels.epoch import as_they_come, shuffled
 
-def make_runners(plan: Plan, device: torch.device, by_hand: Backward) -> list[Runner]:
-    options = plan.options
+        feed = self.feed
+        if feed.placed.is_whole:
+            (rows,) = feed.placed.blocks()
+            return [shuffled(rows, feed.batch_size, feed.seed, epoch)]
+        arrays = (map(Tensor.numpy, block) for block in feed.blocks(epoch)[0])
+        return as_they_come((Block(*each) for each in arrays), feed.batch_size)
+
+
+def make_runners(plan: Plan, feed: Feed, by_hand: Backward, as_graph: bool) -> list[Runner]:
+    options, device, placed = plan.options, feed.device, feed.placed
     names = copy_names(options.gradients)
     if options.compile is True and (device.type != "cpu" or "manual" not in names):
         raise InputError(
             "train.compile=true compiles the hand-written gradient for the CPU, but this run has "
             f"train.gradients={options.gradients} on {device}. Use train.compile=auto."
         )
+    is_at_hand = placed.is_whole or (feed.team.size == 1 and plan.batch_size <= placed.window_rows)
+    if options.compile is True and not is_at_hand:
+        raise InputError(
+            "train.compile=true needs each batch in one process's memory. Use train.compile=auto"
+        )
     automatic = options.compile == "auto" and device.type == "cpu" and names == ["manual"]
-    automatic &= by_hand is manual_backward  # the kernel knows only our own gradient
+    automatic &= is_at_hand and by_hand is manual_backward  # the kernel knows only our own gradient
     wanted = options.compile is True or (automatic and _repays_compiling(plan))
-    if wanted and (compiled := compiled_or_none(lambda: CompiledRunner(plan), automatic)):
-        return [compiled, *([PlainRunner(plan, names[1:], device, by_hand)] if names[1:] else [])]
-    return [PlainRunner(plan, names, device, by_hand)]
+    compiled = compiled_or_none(lambda: CompiledRunner(plan, feed), automatic) if wanted else None
+    runners: list[Runner] = [compiled] if compiled else []
+    plain = names[len(runners) :]
+    return runners + ([PlainRunner(plan, plain, feed, by_hand, as_graph)] if plain else [])
 
 
 def loss_on_device(plan: CommonPlan, like: Tensor) -> Loss:
@@ -213,16 +226,16 @@ def _repays_compiling(plan: Plan) -> bool:
     epochs = plan.epochs if plan.goal is None else min(plan.epochs, typical)
     return (
         epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING
-        or epochs * plan.curvature.placed.x.size >= CELLS_TO_REPAY_COMPILING
+        or epochs * plan.curvature.placed.cells >= CELLS_TO_REPAY_COMPILING
     )
 
 
-def _starting_model(plan: Plan, x: Tensor) -> LinearRegression:
+def _starting_model(plan: Plan, like: Tensor) -> LinearRegression:
     start, has_bias = (
-        torch.from_numpy(plan.start()).to(x.dtype).to(x.device),
+        torch.from_numpy(plan.start()).to(like.dtype).to(like.device),
         plan.curvature.problem.intercept,
     )
-    model = LinearRegression(x.shape[1], len(start), has_bias, x.device, x.dtype)
+    model = LinearRegression(plan.coordinates.width, len(start), has_bias, like.device, like.dtype)
     model.load_state_dict({"weight": start[:, :-1]} | ({"bias": start[:, -1]} if has_bias else {}))
     return model
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
@@ -21,12 +22,9 @@ class Solver(Protocol):
 
 
 class Exact:
-    def __init__(self, objective: Objective, machine: MachineOptions) -> None:
+    def __init__(self, objective: Objective) -> None:
         self.solution, self.name, self.folders = objective.solution, "exact", ["exact"]
-        if machine.device not in ("auto", "cpu"):  # unused here, but an absent one is an error
-            from linreg_torch.devices import choose_device
-
-            choose_device(machine.device, machine.dtype, worth_a_gpu=False)
+        self.device = objective.problem.train.device or "cpu"
 
     def run(
         self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
@@ -36,8 +34,20 @@ class Exact:
     def facts(self, outcome: Outcome) -> dict[str, Any]:
         facts = {"solver": "exact", "epochs": 0, "converged": True, "optimum_gap": 0.0}
         return (
-            facts | {"device": "cpu"} | dict.fromkeys(["lr", "lr_limit", "max_gradient_difference"])
+            facts
+            | {"device": self.device}
+            | dict.fromkeys(["lr", "lr_limit", "max_gradient_difference"])
         )
+
+
+def summing_device(machine: MachineOptions, team: Team = ALONE) -> str | None:
+    """The GPU for the exact solvers' sums, if one is named. MPS has no float64."""
+    if machine.device in ("auto", "cpu"):
+        return None
+    from linreg_torch.devices import choose_device
+
+    device = choose_device(machine.device, machine.dtype, False, team)
+    return str(device) if device.type == "cuda" else None
 
 
 def choose_solver(
@@ -53,7 +63,7 @@ def choose_solver(
             "in time. Use train.solver=descent split.validation=auto split.test=auto"
         )
     if name == "exact":
-        return Exact(objective, machine)
+        return Exact(objective)
     if model.hidden:
         from linreg_torch.fitting.net_descent import NetDescent
 

@@ -60,6 +60,14 @@ def settle(problem: Problem, model: ModelOptions) -> tuple[Objective, Search | N
     return Objective(problem, cost, solution), search
 
 
+def settle_for_descent(problem: Problem, model: ModelOptions) -> tuple[Objective, Search | None]:
+    """A robust loss is solved on rows in memory. Of streamed ones, a sample sets descent's aim."""
+    if model.loss == "mse" or not problem.training.is_sampled:
+        return settle(problem, model)
+    objective, search = settle(problem.sampled(), model)
+    return Objective(problem, objective.cost, objective.solution), search
+
+
 def _with_room_to_shrink(problem: Problem, cost: Cost, unpenalised: Line) -> Cost:
     """Widen Huber's delta by the errors that the penalty itself causes.
 

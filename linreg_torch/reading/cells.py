@@ -32,6 +32,8 @@ class Cells:
     written: Callable[[], pl.Series] | None = None  # fetches the text of numbers parsed on reading
     is_category: bool = False  # its source says so
     plain_mark: str = "point"  # the decimal mark that `plain` expects
+    repeats: np.ndarray | None = None  # in a digest, the rows that each cell stands for
+    is_sampled: bool = False  # whether a digest lacks some of the column's spellings
 
     @property
     def is_text(self) -> bool:
@@ -40,6 +42,15 @@ class Cells:
     @property
     def is_usable(self) -> bool:
         return self.is_text or self.series.dtype.is_numeric()
+
+    @cached_property
+    def is_single(self) -> bool:
+        return self.series.dtype == pl.Float32
+
+    @cached_property
+    def blank_share(self) -> float:
+        empty = int((self.series == "").sum()) if self.is_text else 0
+        return (self.series.null_count() + empty) / max(len(self.series), 1)
 
     @cached_property
     def text(self) -> pl.Series:
@@ -52,7 +63,8 @@ class Cells:
     @cached_property
     def spellings(self) -> Spellings:
         distinct, codes = self._coded
-        return Spellings(stripped(distinct), np.bincount(codes, minlength=len(distinct)), codes)
+        counts = np.bincount(codes, self.repeats, len(distinct)).astype(int, copy=False)
+        return Spellings(stripped(distinct), counts.clip(min=1), codes)
 
     @cached_property
     def plain(self) -> pl.Series | None:

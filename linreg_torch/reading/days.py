@@ -25,7 +25,8 @@ def read_days(table: Table, name: str, known: Form | None = None) -> Values:
     if (is_stray := np.isnan(days) & ~missing).any():
         row = spellings.first_row(is_stray)
         if order and dates.is_open[spellings.codes[row]]:
-            like = "in training" if known and known.order == order else "in the rest of the column"
+            is_as_trained = table.request.precedent and known and known.order == order
+            like = "in training" if is_as_trained else "in the rest of the column"
             raise InputError(
                 f"{table.place(row, name)}: {spellings.texts[int(spellings.codes[row])]!r} is not "
                 f"a date with the {ORDERS[order]}, as {like}. Fix the cell, or give the order in "
@@ -35,10 +36,9 @@ def read_days(table: Table, name: str, known: Form | None = None) -> Values:
     if not known and not missing.all():
         _refuse_half_converted(table, name, dates)
         way = f" with the {ORDERS[order]}" if order else ""
-        table.notes.append(
-            f"Read {name!r} as dates{way}, from {shown(np.nanmin(days))} to "
-            f"{shown(np.nanmax(days))}, in days since 1970-01-01."
-        )
+        if not table.columns[name].is_sampled:
+            way += f", from {shown(np.nanmin(days))} to {shown(np.nanmax(days))}"
+        table.notes.append(f"Read {name!r} as dates{way}, in days since 1970-01-01.")
         middle = (np.nanmin(days) + np.nanmax(days)) / 2
         first_year = first_year or 1920 + round(middle / 365.25)  # for new rows' short years
     return Values(days[spellings.codes], Form(is_date=True, order=order, first_year=first_year))

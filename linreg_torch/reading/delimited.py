@@ -1,15 +1,17 @@
 """Read a delimited text file into a table."""
 
+import copy
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError
 from linreg_torch.reading.aligned import is_aligned, with_tabs
 from linreg_torch.reading.files import File, read_text
 from linreg_torch.reading.grid import make_table
@@ -27,19 +29,18 @@ START_BYTES = (1 << 16, 1 << 20, 1 << 24)  # the first that holds enough lines i
 
 def read_delimited(file: File, request: Request) -> Table:
     """Most files are tidy UTF-8, which polars reads where it lies, with no pass of ours."""
-    options, legacy = request.options, request.precedent.encoding if request.precedent else None
-    if options.encoding == "auto" and (start := _tidy_start(file)) and not is_aligned(start):
-        plan = _Plan(file.name, start, request)
+    options = request.options
+    if options.encoding == "auto" and (start := tidy_start(file)) and not is_aligned(start):
+        plan = Plan(file.name, start, request)
         if body := plan.regular(file.content):
             return plan.table(body)
-    text = read_text(file, options.encoding, legacy)
+    text = read_text(file, options.encoding, request.legacy)
     if options.separator == "auto" and is_aligned(text[: START_BYTES[-1]]):
         text = with_tabs(text)
-    plan = _Plan(file.name, text, request)
-    return plan.table(plan.regular(text.encode()) or plan.irregular(text))
+    return Plan(file.name, text, request).table_of(text)
 
 
-def _tidy_start(file: File) -> str | None:
+def tidy_start(file: File) -> str | None:
     for size in START_BYTES:
         start = file.read(size)
         if len(start) < size or start.count(b"\n") > 2 * SAMPLE_RECORDS:
@@ -51,7 +52,7 @@ def _tidy_start(file: File) -> str | None:
     return None
 
 
-class _Plan:
+class Plan:
     """How to read a file, judged by its first lines."""
 
     def __init__(self, source: str, start: str, request: Request) -> None:
@@ -63,11 +64,12 @@ class _Plan:
         first = start[: start.find("\n")]
         refuse_too_wide(source, 1 + max(map(first.count, ",;|\t")))
         is_quoted = not re.search(r'(?m)^[^"\n]', start[: START_BYTES[0]])
-        with self._naming_the_file():
+        with self.naming_the_file():
             self.separator, sample = find_separator(start, request)
             self.layout = find_layout(sample, request, self.separator, is_quoted)
         refuse_too_wide(source, self.layout.width)
-        self.starts_blank = start.startswith("\n", _offset(start, self.layout.first_line))
+        self.above = self.layout.first_line - 1  # the lines that the text has before its rows
+        self.starts_blank = start.startswith("\n", _offset(start, self.above))
         names = self.layout.header or [f"column_{i + 1}" for i in range(self.layout.width)]
         heeded = [request.heeds(name) for name in names]
         cells = [cell for row in self.layout.rows for cell in compress(row, heeded)]
@@ -86,14 +88,27 @@ class _Plan:
         in_doubt = self.may_be_grouped or "comma" in {*self.marks, *(known.marks if known else ())}
         return None if in_doubt or (self.separator == ";" and not self.marks) else "point"
 
+    def piece(self, content: bytes, first_line: int) -> Table:
+        """Whole rows, cut from anywhere in the file."""
+        plan = copy.copy(self)
+        plan.layout, plan.above = replace(self.layout, first_line=first_line), 0
+        plan.starts_blank = content.startswith((b"\n", b"\r")) or not content
+        if body := plan.regular(content):
+            return plan.table(body)
+        return plan.table_of(read_text(File(self.source, content), legacy=self.request.legacy))
+
+    def table_of(self, text: str) -> Table:
+        return self.table(self.regular(text.encode()) or self.irregular(text))
+
     def regular(self, content: Path | bytes) -> Body | None:
         if self.starts_blank or not self.layout.rows:
             return None
-        return read_regular(content, self.separator, self.layout, self.request, self.likely_mark)
+        how = self.separator, self.layout, self.request, self.likely_mark
+        return read_regular(content, self.above, *how)
 
     def irregular(self, text: str) -> Body:
-        body = text[_offset(text, self.layout.first_line) :].rstrip("\n")
-        with self._naming_the_file():
+        body = text[_offset(text, self.above) :].rstrip("\n")
+        with self.naming_the_file():
             return read_irregular(body, self.separator, self.layout, self.request, self.likely_mark)
 
     def table(self, body: Body) -> Table:
@@ -101,7 +116,7 @@ class _Plan:
         table = make_table(self.source, self.layout, *body[:2], self.request, self.separator)
         table.sampled_marks = self.marks
         if body.remarks:
-            table.notes.append(f"Skipped {counted(body.remarks, 'line')} of remarks.")
+            table.skipped["line", " of remarks"] = body.remarks
         return table
 
     def _refuse_spilled_number(self, body: Body) -> None:
@@ -119,13 +134,13 @@ class _Plan:
                 )
 
     @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
+    def naming_the_file(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
             raise InputError(f"{self.source}, {error}") from None
 
 
-def _offset(text: str, line: int) -> int:
-    above = re.match(rf"(?:[^\n]*\n){{{line - 1}}}", text)
+def _offset(text: str, lines: int) -> int:
+    above = re.match(rf"(?:[^\n]*\n){{{lines}}}", text)
     return above.end() if above else len(text)

@@ -1,14 +1,18 @@
 """Open the files that users name: on disk or piped in, plain or packed."""
 
 import bz2
+import glob
 import gzip
 import io
 import lzma
 import math
 import os
+import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -39,6 +43,12 @@ MOST_UNPACKED_BYTES = 4 * 10**9
 class File:
     name: str
     content: Path | bytes  # a plain file stays on disk, where polars reads it without a copy
+    pattern: str | None = None  # if that found it, among others
+
+    @property
+    def size(self) -> int:
+        content = self.content
+        return content.stat().st_size if isinstance(content, Path) else len(content)
 
     def open(self) -> IO[bytes]:
         content = self.content
@@ -54,6 +64,26 @@ def user_path(given: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
+def open_files(path: Path) -> list[File]:
+    """The file of that name, or else those that it matches. part-2 comes before part-10."""
+    if os.path.lexists(path) or not re.search(r"[*?]|\[.+\]", str(path)):
+        return [open_file(path)]
+    folder = next((parent for parent in path.parents if os.path.lexists(parent)), Path())
+    names = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
+    pattern = path.relative_to(folder).as_posix()
+    files = [File(Path(name).as_posix(), folder / name, pattern) for name in set(names)]
+    files = [file for file in files if (folder / file.name).is_file() and file.size]
+    if not files:
+        raise InputError(f"No file matches {str(path)[:300]}, or all that do are empty.")
+    return sorted(files, key=lambda f: (re.sub(r"\d+", lambda n: n[0].zfill(30), f.name), f.name))
+
+
+def several_files(argument: str) -> str:
+    """A sentence, with a leading space, if the shell seems to have expanded a pattern."""
+    is_file = os.path.isfile(argument)  # noqa: PTH113  pathlib raises if a name is too long
+    return " For several files, put their pattern in quotes: 'parts/*.csv'" * is_file
+
+
 def open_file(path: Path) -> File:
     if str(path) == STANDARD_INPUT:
         if sys.stdin is None or sys.stdin.isatty():
@@ -63,33 +93,39 @@ def open_file(path: Path) -> File:
         beside = [file.name for file in path.parent.glob("*")] if len(str(path)) < 250 else []
         raise InputError(f"There is no file {str(path)[:300]}.{did_you_mean(path.name, beside)}")
     if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file in it.")
+        raise InputError(f"{path} is a folder. Name a file in it, or several: {path.name}/*.csv")
     return File(path.name, path if path.is_file() else path.read_bytes())  # a pipe reads only once
 
 
 def unpacked(file: File) -> File:
-    """What a compressed file holds. Its first bytes tell its kind, whatever it is called."""
+    """What a compressed file holds, in memory."""
+    with file.open() as raw, unpacking(file, raw) as stream:
+        if stream is None:
+            _refuse_too_large(file.name, sum(m.file_size for m in zipfile.ZipFile(raw).infolist()))
+        return file if stream is None or stream is raw else _within_limit(file.name, stream)
+
+
+@contextmanager
+def unpacking(file: File, raw: IO[bytes]) -> Iterator[IO[bytes] | None]:
+    """None for a zipped workbook. The first bytes tell a file's kind, whatever it is called."""
     start = file.read(8)
+    packer = next((packer for mark, packer in PACKERS.items() if start.startswith(mark)), None)
+    if not (packer or start.startswith(ZIP)):
+        yield raw
+        return
     try:
-        with file.open() as stream:
-            for mark, packer in PACKERS.items():
-                if start.startswith(mark):
-                    return _within_limit(file.name, packer.open(stream))
-            if start.startswith(ZIP):
-                return _from_zip(file, zipfile.ZipFile(stream))
+        yield packer.open(raw) if packer else _only_member(file.name, zipfile.ZipFile(raw))
     except DAMAGE as why:
         raise InputError(f"{file.name} is damaged or cut short: {why}.") from None
-    return file
 
 
-def _from_zip(file: File, archive: zipfile.ZipFile) -> File:
-    _refuse_too_large(file.name, sum(member.file_size for member in archive.infolist()))
+def _only_member(name: str, archive: zipfile.ZipFile) -> IO[bytes] | None:
     if WORKBOOK_PARTS & set(archive.namelist()):
-        return file
+        return None
     names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
     if len(names) != 1:
-        raise InputError(f"{file.name} holds {listing(names) or 'nothing'}. Unpack the one table.")
-    return _within_limit(file.name, archive.open(names[0]))
+        raise InputError(f"{name} holds {listing(names) or 'nothing'}. Unpack the one table.")
+    return archive.open(names[0])
 
 
 def _within_limit(name: str, stream: IO[bytes]) -> File:
@@ -102,18 +138,24 @@ def _within_limit(name: str, stream: IO[bytes]) -> File:
 def _refuse_too_large(name: str, size: int) -> None:
     if size > MOST_UNPACKED_BYTES:
         raise InputError(
-            f"{name} unpacks to more than the limit of {MOST_UNPACKED_BYTES:,} bytes. Unpack it "
-            "first, or save it as Parquet."
+            f"{name} unpacks to more than the limit of {MOST_UNPACKED_BYTES:,} bytes. Save it "
+            "as CSV or Parquet, and use data.stream=true"
         )
 
 
 def read_text(file: File, encoding: str = "auto", legacy: str | None = None) -> str:
     """The text, with every line ending in a bare newline. `legacy` is for what is not Unicode."""
+    return decoded(file, encoding, legacy)[0]
+
+
+def decoded(file: File, encoding: str, legacy: str | None) -> tuple[str, str]:
+    """The text and its encoding."""
     if encoding == "auto":
         # The first that can decode the file wins. The detector's own ranking garbles short files.
         likely = ["utf_8", "utf_16", iana_name(legacy or "cp1252", strict=False)]
         readings = from_bytes(file.read(), cp_isolation=likely, threshold=math.inf)
-        text = str(min(readings, key=lambda each: likely.index(each.encoding), default="\0"))
+        first = min(readings, key=lambda each: likely.index(each.encoding), default=None)
+        text, encoding = (str(first), first.encoding) if first is not None else ("\0", encoding)
     else:
         try:
             text = file.read().decode(encoding)
@@ -124,4 +166,5 @@ def read_text(file: File, encoding: str = "auto", legacy: str | None = None) -> 
             f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or a "
             "workbook. Save it as one of those, or name its encoding with data.encoding."
         )
-    return io.IncrementalNewlineDecoder(None, True).decode(text.removeprefix("\ufeff"), True)
+    newlines = io.IncrementalNewlineDecoder(None, True)
+    return newlines.decode(text.removeprefix("\ufeff"), True), encoding

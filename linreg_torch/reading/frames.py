@@ -1,7 +1,7 @@
 """Read tables whose columns already have types: Parquet, DataFrames, dicts and lists of rows."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -16,17 +16,32 @@ from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table, refuse_too_wide
 
 
-def read_parquet(file: File, request: Request) -> Table:
+def parquet_shape(file: File) -> tuple[int, int]:
+    with _undamaged(file), file.open() as stream:
+        refuse_too_wide(file.name, width := len(pl.read_parquet_schema(stream)))
+        return _scan(file).select(pl.len()).collect().item(), width
+
+
+def read_parquet(file: File, request: Request, span: range | None = None) -> Table:
+    span = range(parquet_shape(file)[0]) if span is None else span
+    with _undamaged(file):
+        frame = _scan(file).slice(span.start, len(span)).collect()
+    return read_frame(frame, request, file.name, span.start + 1)
+
+
+def _scan(file: File) -> pl.LazyFrame:
+    return pl.scan_parquet(file.content, glob=False)
+
+
+@contextmanager
+def _undamaged(file: File) -> Iterator[None]:
     try:
-        with file.open() as stream:
-            refuse_too_wide(file.name, len(pl.read_parquet_schema(stream)))
-        frame = pl.read_parquet(file.content, glob=False)
+        yield
     except (*POLARS_FAILURES, OSError) as error:
         raise InputError(f"{file.name} is damaged or cut short: {error}") from None
-    return read_frame(frame, request, file.name)
 
 
-def read_frame(given: Any, request: Request, source: str) -> Table:
+def read_frame(given: Any, request: Request, source: str, first_row: int = 1) -> Table:
     if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
         keys = dict.fromkeys(key for row in given for key in row)
         given = {key: [row.get(key) for row in given] for key in keys}
@@ -46,11 +61,11 @@ def read_frame(given: Any, request: Request, source: str) -> Table:
     if len(lengths := {len(cells.series) for cells in columns}) != 1:
         raise InputError(f"The columns of {source} must have one length, not {sorted(lengths)}.")
 
-    lines = np.arange(1, lengths.pop() + 1)
+    lines = np.arange(first_row, end := first_row + lengths.pop())
     if request.options.drop_lines:
         kept = request.keeps(lines)
         columns, lines = [cells.take(kept) for cells in columns], lines[kept]
-    table = Table(source, lines, request)
+    table = Table(source, lines, request, last_line=end - 1)
     table.add_columns(header, columns)
     return table
 

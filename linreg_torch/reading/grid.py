@@ -1,12 +1,13 @@
 """From the cells under a header to a table, without the rows that are there only for the eye."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import counted
 from linreg_torch.reading.cells import Cells, stripped
 from linreg_torch.reading.header import Layout, is_phrase
 from linreg_torch.reading.names import tidy_name
@@ -26,20 +27,20 @@ def make_table(
     request: Request,
     separator: str | None = None,
 ) -> Table:
-    kept, notes = request.keeps(lines), []
+    kept, notes, skipped = request.keeps(lines), [], Counter[tuple[str, str]]()
     if layout.skipped_lines:
         notes.append(f"Skipped {counted(layout.skipped_lines, 'line')} above the table.")
     if not layout.header:
         notes.append("Found no header, so the columns are column_1, column_2, ...")
     for noun, rows in _decorations(columns, layout, request).items():
         if count := int(kept[rows].sum()):
-            notes.append(f"Skipped {counted(count, noun)}.")
+            skipped[noun, ""] = count
             kept[rows] = False
+    last_line = int(lines.max(initial=0))
     if not kept.all():
         columns, lines = [cells.take(kept) for cells in columns], lines[kept]
-    if not len(lines) and not request.precedent:
-        raise InputError(f"{source} has a header, but no row under it.")
     table = Table(source, lines, request, separator, bool(layout.header), notes=notes)
+    table.skipped, table.last_line = skipped, last_line
     table.add_columns(layout.header or [""] * layout.width, columns)
     return table
 

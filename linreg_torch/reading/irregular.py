@@ -32,7 +32,7 @@ def read_irregular(
         else:
             writer.writerow((cells + [""] * layout.width)[: layout.width])
             lines.append(line)
-    frame = parse_csv(tidy.getvalue().encode(), 1, [pl.String] * layout.width, raise_if_empty=False)
+    frame = parse_csv(tidy.getvalue().encode(), 0, [pl.String] * layout.width, raise_if_empty=False)
     columns = [Cells(column, plain_mark=mark or "point") for column in frame]
     return Body(columns, np.array(lines, int), remarks)
 

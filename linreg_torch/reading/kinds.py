@@ -39,7 +39,7 @@ def is_name_like(sizes: np.ndarray) -> bool:
 
 def spellings_of_missing_numbers(table: Table) -> list[str]:
     """Words such as NA that stand for a missing number here, and so for missing text too."""
-    used = set[str]()
+    used = set(table.missing_numbers)
     for name, cells in table.columns.items():
         if cells.is_text and name not in table.repeated:
             words = stripped(cells.words).str.to_lowercase()
@@ -110,16 +110,25 @@ def _share_a_unit(texts: pl.Series) -> bool:
     return 3 * is_alike.sum() > 2 * len(texts)
 
 
+def may_be_compact_dates(table: Table, values: pl.Series) -> bool:
+    """A quick test, which most columns fail at their first value."""
+    (low, high), stand_ins = COMPACT_DATES, _no_dates(table)
+    first = [value for value in values[:9].to_list() if value and value not in stand_ins]
+    is_in_range = not any(value < low or value > high for value in first)
+    return is_in_range and bool(values.is_between(low, high).any())
+
+
+def _no_dates(table: Table) -> list[float]:
+    return [0.0, 99991231.0, *as_codes(table.request.options.na_values)]
+
+
 def _are_compact_dates(table: Table, values: pl.Series) -> bool:
     """Such as 20240131. By chance, one number in thirty of that size is a date."""
-    low, high = COMPACT_DATES
-    stand_ins = [0.0, 99991231.0, *as_codes(table.request.options.na_values)]
-    first = [value for value in values[:9].to_list() if value and value not in stand_ins]
-    if any(value < low or value > high for value in first):
+    if not may_be_compact_dates(table, values):
         return False
     distinct = values.drop_nulls().drop_nans().unique()
-    distinct = distinct.filter(~distinct.is_in(stand_ins))
-    if len(distinct) < 3 or not (distinct.is_between(low, high) & (distinct % 1 == 0)).all():
+    distinct = distinct.filter(~distinct.is_in(_no_dates(table)))
+    if len(distinct) < 3 or not (distinct.is_between(*COMPACT_DATES) & (distinct % 1 == 0)).all():
         return False
     days = find_dates(distinct.cast(pl.Int64).cast(pl.String)).days("ymd")
     return not np.isnan(days).any()

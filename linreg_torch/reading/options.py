@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from linreg_torch.errors import list_override
 from linreg_torch.reading.names import name_key
-from linreg_torch.settings import AnyCase, Auto, Counts, Flag, Settings, Text, Texts, setting
+from linreg_torch.settings import AnyCase, Auto, Count, Counts, Flag, Settings, Text, Texts, setting
 
 
 def _separator(value: Any) -> Any:
@@ -42,6 +42,10 @@ class ReadOptions(Settings):
         str, Field(pattern=r"^(auto|dmy|mdy|ymd)$|%[Yy]"), BeforeValidator(_date_format)
     ] = setting("auto", "dmy, mdy, ymd, a pattern with a year such as '%d/%m/%Y', or auto")
     drop_lines: Counts = setting([], "a list of line numbers")
+    stream: Flag | Auto = setting("auto", "true, false or auto")
+    piece_bytes: Annotated[Count, Field(le=10**9)] = setting(
+        16_000_000, "a whole number from 1 to 1000000000"
+    )
 
     @property
     def date_pattern(self) -> str | None:
@@ -77,6 +81,16 @@ class Request:
     options: ReadOptions = field(default_factory=ReadOptions)
     wanted: Sequence[str] = ()  # columns that must be there, which point to the header and sheet
     precedent: Precedent | None = None  # given if the rows are to be predicted
+    lines_before: int = 0  # in earlier files of the same table, which data.drop_lines counts too
+
+    @property
+    def legacy(self) -> str | None:
+        """The encoding to try where text is not Unicode."""
+        return self.precedent.encoding if self.precedent else None
+
+    @property
+    def dropped(self) -> list[int]:
+        return [line - self.lines_before for line in self.options.drop_lines]
 
     def heeds(self, name: str) -> bool:
         """In new rows, columns that the model does not use have no say in how others are read."""
@@ -87,7 +101,8 @@ class Request:
         return {name_key(name) for name in self.wanted}
 
     def keeps(self, lines: np.ndarray) -> np.ndarray:
-        return ~np.isin(lines, self.options.drop_lines)
+        return ~np.isin(lines, self.dropped)
 
     def dropping(self, *lines: int) -> str:
-        return list_override("data.drop_lines", self.options.drop_lines, *lines)
+        counted_on = (line + self.lines_before for line in lines)
+        return list_override("data.drop_lines", self.options.drop_lines, *counted_on)

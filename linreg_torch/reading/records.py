@@ -26,7 +26,7 @@ def records(text: str, separator: str, request: Request, first_line: int = 1) ->
     if separator == GAP:
         lines, separator = (re.sub(r"\s\s+", "\t", line.strip()) + "\n" for line in lines), "\t"
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line, dropped = first_line, set(request.options.drop_lines)
+    line, dropped = first_line, set(request.dropped)
     try:
         for cells in reader:
             if line not in dropped:

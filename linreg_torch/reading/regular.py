@@ -25,12 +25,20 @@ class Body(NamedTuple):
 
 
 def read_regular(
-    content: Path | bytes, separator: str, layout: Layout, request: Request, mark: str | None
+    content: Path | bytes,
+    above: int,
+    separator: str,
+    layout: Layout,
+    request: Request,
+    mark: str | None,
 ) -> Body | None:
-    """None unless `content` is UTF-8, and each of its records is one full row or an empty line."""
+    """None unless `content` is UTF-8, and each of its records is one full row or an empty line.
+
+    It has `above` lines before the first row.
+    """
     if separator == GAP or not separator.isascii():
         return None
-    read = partial(parse_csv, content, layout.first_line, separator=separator)
+    read = partial(parse_csv, content, above, separator=separator)
     as_text = cache(partial(read, [pl.String] * layout.width))
     frame = None
     if mark == "point" and pl.Float64 in (types := _likely_types(layout)):
@@ -60,20 +68,18 @@ def read_regular(
     if not (last := frame[:, layout.needed - 1]).has_nulls():
         return Body(columns, lines)
     suspects = lines[last.is_null().to_numpy() & request.keeps(lines)]
-    if (blank := _blank_or_full(content, separator, layout, suspects)) is None:
+    if (blank := _blank_or_full(content, above, separator, layout, suspects)) is None:
         return None
     kept = ~np.isin(lines, blank)
     return Body([cells.take(kept) if len(blank) else cells for cells in columns], lines[kept])
 
 
 def _blank_or_full(
-    content: Path | bytes, separator: str, layout: Layout, lines: np.ndarray
+    content: Path | bytes, above: int, separator: str, layout: Layout, lines: np.ndarray
 ) -> np.ndarray | None:
     """The blank ones among `lines`. None if another is short, which polars pads without a word."""
     try:
-        by_line = parse_csv(
-            content, layout.first_line, [pl.String], separator=NO_SEPARATOR, quote_char=None
-        )
+        by_line = parse_csv(content, above, [pl.String], separator=NO_SEPARATOR, quote_char=None)
         texts = by_line.to_series().gather(lines - layout.first_line).fill_null("")
     except POLARS_FAILURES:
         return None
@@ -83,11 +89,11 @@ def _blank_or_full(
     return None if ((widths < layout.needed).to_numpy() & ~is_blank).any() else lines[is_blank]
 
 
-def parse_csv(content: Path | bytes, first_line: int, types: list[Any], **how: Any) -> pl.DataFrame:
+def parse_csv(content: Path | bytes, above: int, types: list[Any], **how: Any) -> pl.DataFrame:
     """Left to itself, polars would guess types from the first rows and round what follows."""
     schema = {str(i): kind for i, kind in enumerate(types)}
     return pl.read_csv(
-        content, has_header=False, skip_lines=first_line - 1, schema=schema, glob=False, **how
+        content, has_header=False, skip_lines=above, schema=schema, glob=False, **how
     )
 
 

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from linreg_torch.errors import InputError, did_you_mean, listing
+from linreg_torch.distributed import ALONE, Team
+from linreg_torch.errors import InputError, counted, did_you_mean, listing
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.dates import Dates
 from linreg_torch.reading.names import name_key, tidy_name
@@ -35,7 +37,12 @@ class Table:
     aside: set[str] = field(default_factory=set)  # those, and any right of an empty column
     repeated: set[str] = field(default_factory=set)  # names that head different columns
     sampled_marks: set[str] = field(default_factory=set)  # decimal marks proved before parsing
+    missing_numbers: set[str] = field(default_factory=set)  # words such as NA, parsed away
+    last_line: int = 0  # whether it was kept or not
+    skipped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by noun and what follows
     notes: list[str] = field(default_factory=list)
+    is_streamed: bool = False  # whether its rows wait on disk
+    team: Team = ALONE  # the processes that each have some of its rows
     # What has been worked out so far. A column is typed only when it is used.
     marks: set[str] | None = None
     date_orders: set[str] | None = None
@@ -44,6 +51,25 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def row_count(self) -> int:
+        """Of all the rows that it stands for."""
+        return len(self)
+
+    def keeps_text_of(self, names: Collection[str]) -> bool:
+        return True
+
+    def piece(self, number: int, names: Collection[str]) -> "Table":
+        """One of this process's, with at least the named columns. A whole table is its only one."""
+        return self
+
+    @property
+    def omissions(self) -> list[str]:
+        notes = [f"Skipped {counted(n, noun)}{rest}." for (noun, rest), n in self.skipped.items()]
+        if dropped := self.request.options.drop_lines:
+            notes.append(f"data.drop_lines leaves out {listing([*map(str, dropped)])}.")
+        return notes
 
     def add_columns(self, header: Sequence[str], columns: Sequence[Cells]) -> None:
         refuse_too_wide(self.source, len(columns))
@@ -64,8 +90,10 @@ class Table:
                 self.repeated.add(name)
 
     def place(self, row: int, name: str) -> str:
-        unit = "line" if self.separator else "row"
-        return f"{self.source}, {unit} {self.lines[row]}, column {name!r}"
+        return self.place_of(self.lines[row], name)
+
+    def place_of(self, line: int, name: str) -> str:
+        return f"{self.source}, {'line' if self.separator else 'row'} {line}, column {name!r}"
 
     def row(self, row: int) -> list[str]:
         return [cells.at_row(row) for cells in self.columns.values()]

@@ -32,19 +32,16 @@ class Values(NamedTuple):
 
 
 def read_numbers(table: Table, name: str, known: Form | None = None) -> Values:
-    """`known` is the form that the column had in training."""
+    """`known` is the form that the column had in training, or has in the table's digest."""
     cells = table.cells(name)
-    marks = possible_marks(table, name, known) if cells.is_text else set()
-    is_sure = (marks or {"point"}) == {cells.plain_mark}
-    if cells.plain is not None and is_sure and is_plain(table, cells):
-        values, form = cells.plain.to_numpy(), Form()
+    if (values := plain_numbers(table, name, known)) is not None:
+        form = Form()
         if (table.separator or cells.is_text) and _has_fractions(values):
             form = Form(decimal=cells.plain_mark)
             table.notes += [DECIMAL_COMMAS] * (cells.plain_mark == "comma")
     else:
-        values, form = _parse(table, name, known, marks)
-    if codes := as_codes(table.request.options.na_values):
-        values = np.where(np.isin(values, codes), np.nan, values)
+        values, form = _parse(table, name, known, possible_marks(table, name, known))
+        values = _without_codes(table, values)
     if (infinite := np.isinf(values)).any():
         raise stray(table, name, int(infinite.argmax()), "a number")
     if form.unit == "%":
@@ -52,6 +49,21 @@ def read_numbers(table: Table, name: str, known: Form | None = None) -> Values:
     elif known and known.largest_percentage:
         _refuse_shares(table, name, values, known.largest_percentage)
     return Values(values, form)
+
+
+def plain_numbers(table: Table, name: str, known: Form | None = None) -> np.ndarray | None:
+    """None unless every cell is missing or a number as it stands, with no doubt of its mark."""
+    cells = table.columns[name]
+    if cells.plain is None or not is_plain(table, cells):
+        return None
+    if cells.is_text and (possible_marks(table, name, known) or {"point"}) != {cells.plain_mark}:
+        return None
+    return _without_codes(table, cells.plain.to_numpy())
+
+
+def _without_codes(table: Table, values: np.ndarray) -> np.ndarray:
+    codes = as_codes(table.request.options.na_values)
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
 def _has_fractions(values: np.ndarray) -> bool:
@@ -96,16 +108,16 @@ def _parse(table: Table, name: str, known: Form | None, marks: set[str]) -> tupl
     mark = decimal_mark(table, name, bare, marks)
     values = to_numbers(bare, mark)
     unit = _unit(table, name, units.set(values.is_null(), None), known)
-    is_money = bool(re.fullmatch(CURRENCY, unit))
+    is_money, is_new = bool(re.fullmatch(CURRENCY, unit)), known and table.request.precedent
     is_stray = (values.is_null() | ((units != unit) & (units != ""))) & ~missing
     if is_stray.any():
         kind = f"a number in {unit}" if unit and not is_money else "a number"
         if values.count() < bare.count() and looks_numeric(bare).all():
             kind += f" with a decimal {mark}, like the rest"
-        kind += " as the training file wrote it" * bool(known and values.count() == bare.count())
+        kind += " as the training file wrote it" * bool(is_new and values.count() == bare.count())
         raise stray(table, name, spellings.first_row(is_stray), kind, int(is_stray.sum()))
     is_bare = ((units == "") & (values != 0)).fill_null(False)
-    if unit and not is_money and not known and is_bare.any():
+    if unit and not is_money and not is_new and is_bare.any():
         row = spellings.first_row(is_bare)
         sign = "a percent sign" if unit == "%" else f"the unit {unit!r}"
         raise InputError(

@@ -69,7 +69,7 @@ class ResidualCharts:
         errors = self._standardised
         order = np.argsort(errors)[: np.isfinite(errors).sum()]  # NaN sorts last
         scores = np.full(len(errors), np.nan)
-        scores[order] = normal_scores(len(order))
+        scores[order] = normal_scores(self.survey.stands_for[order])
         caption = "Bell-shaped errors follow the line. Ends that peel away are heavy tails or skew."
         labels = ("normal quantile", "standardised residual")
         ends = scores[np.r_[order[:1], order[-1:]]]
@@ -100,7 +100,12 @@ class ResidualCharts:
         self, title: str, caption: str, labels: tuple[str, str], x: np.ndarray, y: np.ndarray
     ) -> Chart:
         rows = thinned(x, y)
-        if len(rows) < (drawable := (np.isfinite(x) & np.isfinite(y)).sum()):
+        if self.survey.is_thinned:
+            caption += (
+                f" Shows {len(rows):,} of {self.survey.count:,} rows: a sample, and the largest "
+                "errors and leverages."
+            )
+        elif len(rows) < (drawable := (np.isfinite(x) & np.isfinite(y)).sum()):
             caption += f" Shows {len(rows):,} of {drawable:,} rows, with every outlying one."
         marks = [(x[row], y[row], label) for row, label in self.marked.items()]
         marks = [mark for mark in marks if np.isfinite(mark[:2]).all()]
@@ -120,7 +125,8 @@ class ResidualCharts:
         if self.is_least_squares and survey.influence:
             return survey.influence.standardised
         # A quantile's residuals are not meant to lie around 0.
-        return (survey.residual - survey.residual.mean()) / (survey.residual.std() or 1)
+        centred = survey.residual - np.average(survey.residual, weights=survey.stands_for)
+        return centred / (np.sqrt(np.average(centred**2, weights=survey.stands_for)) or 1)
 
     @property
     def _is_weighted(self) -> bool:

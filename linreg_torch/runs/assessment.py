@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.data.encoding import is_missing
 from linreg_torch.errors import counted
 from linreg_torch.fitting.history import Outcome
 from linreg_torch.fitting.tuning import Search
@@ -50,11 +49,9 @@ def assess(
     obstacle, inference = obstacle or (solved.obstacle if solved else None), None
     if solved and relations and isinstance(outcome.model, Line) and not obstacle:
         restating = relations, dataset.basis
-        inference = solved.inference(
-            problem.names, outcome.model, survey, restating, dataset.log_target
-        )
+        inference = solved.inference(problem.names, outcome.model, survey, restating)
         inference = _with_provenance(inference, dataset)
-    rows = dataset.members("train")
+    lines, is_filled = _lines_and_fillings(dataset, survey)
     case = Case(
         problem,
         cost,
@@ -63,8 +60,8 @@ def assess(
         dataset.encoder,
         dataset.target,
         solved.totals if solved else None,
-        lines=dataset.selection.lines[rows],
-        is_filled=_is_filled(dataset, rows),
+        lines=lines,
+        is_filled=is_filled,
         row_word="line" if dataset.precedent.separator else "row",
         log_target=dataset.log_target,
         has_logarithm=dataset.has_logarithm,
@@ -87,13 +84,14 @@ def surveyed(
     if is_net or (objective.cost.is_penalised and is_costly):
         return Survey.of(problem, model, None), None
     solved = Solved.of(problem.optimum, problem.intercept, _weighing(dataset))
-    return Survey.of(problem, model, None if solved.obstacle else solved.optimum), solved
+    optimum = None if solved.obstacle else solved.optimum
+    return Survey.of(problem, model, optimum, dataset.log_target), solved
 
 
 def _weighing(dataset: Dataset) -> Weighing:
-    weight = dataset.selection.weight
-    weight = None if weight is None else weight[dataset.members("train")]
-    return Weighing.of(dataset.counts["train"], weight)
+    if (weight := dataset.selection.weight) is None:
+        return Weighing(dataset.counts["train"])
+    return Weighing.of((block for (block,) in dataset.values("train", weight)), dataset.team)
 
 
 def _filled_cells(dataset: Dataset) -> dict[str, int]:
@@ -101,9 +99,12 @@ def _filled_cells(dataset: Dataset) -> dict[str, int]:
     return {name: column["imputed"] for name, column in decisions if column.get("imputed")}
 
 
-def _is_filled(dataset: Dataset, rows: np.ndarray) -> np.ndarray | None:
-    gaps = [is_missing(dataset.selection.features[name])[rows] for name in _filled_cells(dataset)]
-    return np.any(gaps, axis=0) if gaps else None
+def _lines_and_fillings(dataset: Dataset, survey: Survey) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each surveyed row's line, and whether it has an imputed cell, if any row has."""
+    filled = [dataset.selection.features[name] for name in _filled_cells(dataset)]
+    lines, *columns = dataset.at_training_rows(survey.numbers, dataset.selection.lines, *filled)
+    gaps = [strip.is_missing(values) for strip, values in zip(filled, columns, strict=True)]
+    return lines, np.any(gaps, axis=0) if gaps else None
 
 
 def _with_provenance(inference: Inference, dataset: Dataset) -> Inference:

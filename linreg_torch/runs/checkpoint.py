@@ -37,7 +37,7 @@ class Checkpoint:
     def fresh(cls, folder: Path, config: Config, dataset: Dataset) -> "Checkpoint":
         identity = {
             "config": _settings(config.model_dump()),
-            "data": dataset.fingerprint,
+            "data": dataset.selection.fingerprint,
             "gradient_fn": _gradient_digest(config),
         }
         return cls(folder / files.CHECKPOINT, identity)
@@ -81,6 +81,17 @@ class Checkpoint:
         for key, what in (("data", "its data"), ("gradient_fn", "the file of train.gradient_fn")):
             if before.get(key, now[key]) != now[key]:
                 raise InputError(f"{lead}: {what} has changed. {advice}")
+
+
+@dataclass
+class Follower:
+    """The checkpoints of a process that starts from the leader's, and writes none."""
+
+    saved: Arrays
+    is_due: bool = False
+
+    def save(self, state: Arrays) -> None:
+        """Nothing: the leader has the same state."""
 
 
 def newest_unfinished(config: Config) -> Path:

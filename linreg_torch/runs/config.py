@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOptions
 from linreg_torch.errors import InputError
-from linreg_torch.reading.files import STANDARD_INPUT, user_path
+from linreg_torch.reading.files import STANDARD_INPUT, several_files, user_path
 from linreg_torch.runs.yaml_text import DEEPEST_KEY, MOST_DEPTH, Key, read_yaml, yaml_value
 from linreg_torch.settings import AnyCase, Flag, Settings, complaint, setting
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
@@ -131,7 +131,8 @@ def _absolute(path: str | os.PathLike[str], folder: Path) -> str:
 def _parse(override: str) -> dict[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
-        raise InputError(f"{override!r} is not an override. Write key=value, as in train.lr=0.01")
+        advice = several_files(override) or " Write key=value, as in train.lr=0.01"
+        raise InputError(f"{override!r} is not an override.{advice}")
     is_yaml = text.startswith(("'", '"')) or text in ("null", "")
     if not is_yaml and (key in TEXT_KEYS or (key in NAME_LIST_KEYS and not text.startswith("["))):
         return {key: text}

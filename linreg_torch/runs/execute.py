@@ -10,16 +10,18 @@ import numpy as np
 
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.data.sources import Source, open_source
+from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError, shell_word
-from linreg_torch.fitting.solver import choose_solver
-from linreg_torch.fitting.tuning import settle
+from linreg_torch.fitting.history import Checkpoints
+from linreg_torch.fitting.solver import choose_solver, summing_device
+from linreg_torch.fitting.tuning import settle, settle_for_descent
 from linreg_torch.reading.options import ReadOptions
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.assessment import assess
-from linreg_torch.runs.checkpoint import Checkpoint, newest_unfinished
+from linreg_torch.runs.checkpoint import newest_unfinished
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.destination import Claim, Destination
-from linreg_torch.runs.progress import progress_bar
+from linreg_torch.runs.progress import progress_bar, showing_passes
 from linreg_torch.runs.record import recording, write_results
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import Dependencies, SavedModel
@@ -41,18 +43,20 @@ def execute(
     destination: Destination,
     progress: bool = False,
     tell: Tell = lambda note: None,
+    team: Team = ALONE,
 ) -> Run:
     if destination.resume and destination.out is False:
         raise InputError("resume=True continues a run in its folder, so it cannot have out=False.")
     if destination.resume and destination.out is True:
         destination = replace(destination, out=newest_unfinished(config))
     destination.prepare()
-    # The source is let go at once: cells as text take several times the memory of the numbers.
-    job = Job.of(open_source(config.data, config.data_seed, table), config)
-    notes = job.dataset.selection.notes
-    for note in notes:
-        tell(note)
-    run = job.run(destination, progress, tell)
+    with showing_passes(progress):
+        # The source is let go at once: cells as text take several times the memory of the numbers.
+        job = Job.of(open_source(config.data, config.data_seed, table, team), config)
+        notes = job.dataset.selection.notes
+        for note in notes:
+            tell(note)
+        run = job.run(destination, progress, tell)
     for note in run.notes[len(notes) :]:
         tell(note)
     return run
@@ -72,14 +76,14 @@ class Job:
     def of(cls, source: Source, config: Config) -> "Job":
         intercept, options = config.model.intercept, (config.data, config.split, config.terms)
         dataset = Dataset(source, *options, config.data_seed, intercept, config.centres_terms)
-        return cls(config, dataset, Problem.of(dataset))
+        return cls(config, dataset, Problem.of(dataset, summing_device(config, source.team)))
 
     def run(
         self, destination: Destination, progress: bool = False, tell: Tell = lambda note: None
     ) -> Run:
-        config, dataset = self.config, self.dataset
+        config, dataset, is_exact = self.config, self.dataset, self.config.train.solver == "exact"
         _refuse_too_large(config, dataset)
-        objective, search = settle(self.problem, config.model)
+        objective, search = (settle if is_exact else settle_for_descent)(self.problem, config.model)
         solver = choose_solver(config.train.solver, objective, config.model, config.train, config)
         # A penalty settles every coefficient, and a net has none to leave undetermined.
         relations = None if objective.cost.is_penalised else Relations(objective.problem)
@@ -92,7 +96,7 @@ class Job:
         ):
             if destination.resume:
                 tell(_resumption(claim, checkpoint))
-            with progress_bar(config.train.epochs, progress and solver.name != "exact") as on_epoch:
+            with progress_bar(config.train.epochs, progress and not is_exact) as on_epoch:
                 outcome = solver.run(board, on_epoch, checkpoint)
             trust = assess(config, dataset, objective, outcome, relations, search)
             saved = outcome.model and replace(
@@ -116,7 +120,7 @@ class Job:
                 baseline=self._saved(objective.solution, relations) if outcome.verdict else None,
             )
             run = scored(run, self.parts)
-            if claim.work and board:
+            if board:
                 write_results(claim.work, board, run, self.hparams, trust.survey)
         return run
 
@@ -154,20 +158,23 @@ def _saying_how_to_go_on(claim: Claim, tell: Tell) -> Iterator[None]:
         raise
 
 
-def _resumption(claim: Claim, checkpoint: Checkpoint | None) -> str:
+def _resumption(claim: Claim, checkpoint: Checkpoints | None) -> str:
     if checkpoint and checkpoint.saved:
         return f"Resuming {claim.folder} after epoch {len(checkpoint.saved['history/train_loss'])}."
     return f"{claim.folder} holds no trained state, so the run starts from the beginning."
 
 
 def _refuse_too_large(config: Config, dataset: Dataset) -> None:
-    """The exact solvers of the MSE expand one block of rows at a time. All others hold them all."""
-    holds_rows = config.train.solver == "descent" or config.model.loss != "mse"
+    """The exact solvers of the MSE expand one block of rows at a time, as does streamed descent."""
+    is_streamed, is_exact = dataset.selection.is_streamed, config.train.solver == "exact"
+    holds_rows = config.model.loss != "mse" if is_exact else not is_streamed
     is_expanded = dataset.width > len(dataset.selection.features)
     rows = dataset.counts["train"]
-    if holds_rows and is_expanded and rows * dataset.width > MOST_EXPANDED_CELLS:
+    if holds_rows and (is_expanded or is_streamed) and rows * dataset.width > MOST_EXPANDED_CELLS:
+        streaming = " data.stream=true" * bool(config.data.path and not is_streamed)
+        way_out = f"train.solver=descent{streaming}" if config.data.path else None
         raise InputError(
             f"{rows:,} rows of {dataset.width:,} terms are {rows * dataset.width:,} values to hold "
             f"in memory, and the limit is {MOST_EXPANDED_CELLS:,}. Choose fewer terms, or use "
-            "train.solver=exact model.loss=mse"
+            f"{way_out or 'train.solver=exact model.loss=mse'}"
         )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,21 +59,26 @@ def remove_partials(folder: Path) -> None:
             path.unlink()
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Whatever happens, `path` holds either all of its old content or all of the new."""
     target = path.resolve()  # a link stays a link
     partial = target.parent / f".{target.name}.{os.getpid()}.partial"
+    parts = [content] if isinstance(content, bytes) else content
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_bytes(content)
+            with path.open("wb") as file:
+                file.writelines(parts)
             return
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        is_ours = error.filename in (None, str(partial), partial)  # and not of a file being read
+        raise OSError(
+            error.errno, error.strerror, str(path) if is_ours else error.filename
+        ) from None
     finally:
         with suppress(OSError):
             partial.unlink()

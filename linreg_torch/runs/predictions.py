@@ -1,13 +1,16 @@
 """A saved model's predictions as CSV, with metrics where the rows hold the target."""
 
+import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from linreg_torch.errors import InputError, counted
-from linreg_torch.metrics import score
+from linreg_torch.metrics import Errors
+from linreg_torch.reading.files import several_files
 from linreg_torch.reading.numbers import looks_numeric
 from linreg_torch.reading.options import ReadOptions
 from linreg_torch.reading.table import Table
@@ -26,53 +29,98 @@ SPOILS_INTERVALS = {
 }
 
 
-def read_rows(model: SavedModel, arguments: Sequence[str]) -> Table:
-    """A file, or one row given as `name=value` pairs. Overrides of reading keys may follow."""
+def read_rows(model: SavedModel, arguments: Sequence[str]) -> Iterator[Table]:
+    """Files, or one row given as `name=value` pairs. Overrides of reading keys may follow."""
     keys = [f"data.{key}" for key in ReadOptions.model_fields]
     overrides = [argument for argument in arguments if argument.partition("=")[0] in keys]
     reading = load_config({"data": model.reading.model_dump()}, overrides).data
     declared = [*dict.fromkeys(model.reading.na_values + reading.na_values)]
     reading = reading.model_copy(update={"na_values": declared})
     given = [argument for argument in arguments if argument not in overrides]
-    if given and ("=" not in given[0] or os.path.lexists(given[0])):
+    if given and ("=" not in given[0] or os.path.lexists(given[0]) or glob.glob(given[0])):  # noqa: PTH207
         if len(given) > 1:
-            raise InputError(f"{given[1]!r} cannot follow a file. These can: {', '.join(keys)}.")
-        return model.table(given[0], reading)
+            advice = several_files(given[1]) or f" These can: {', '.join(keys)}."
+            raise InputError(f"{given[1]!r} cannot follow a file.{advice}")
+        return model.tables(given[0], reading)
     row = {}
     for argument in given or arguments:
         name, equals, value = argument.partition("=")
         if not equals or name in row:
             raise InputError(f"Cannot use {argument!r}. Give each column once, as name=value.")
         row[name] = value
-    return model.table(row, reading, "the command line")
+    return model.tables(row, reading, "the command line")
 
 
-def prediction_csv(
-    model: SavedModel, table: Table, keep: Sequence[str], interval: str | None, level: float
-) -> tuple[bytes, list[str]]:
-    """One row for each row of `table`, in order, and remarks for standard error."""
-    prediction, bounds, notes = model.predict_fully(table, interval, level)
-    ours, remarks = {"prediction": pl.Series(prediction)}, list(dict.fromkeys(table.notes))
-    if interval is not None:
-        ours |= {"lower": pl.Series(bounds[0]), "upper": pl.Series(bounds[1])}
-        remarks += _doubts(model, table, interval)
-    if (y := _targets(model, table, remarks)) is not None:
-        ours["residual"] = pl.Series(y - prediction, nan_to_null=True)
-        known = ~np.isnan(y)
-        if scores := score([(prediction[known], y[known], None)], model.has_intercept):
-            rows = {"scored": int(known.sum())}
-            remarks.append(aligned(metric_cells({"scored": scores}, rows, model.has_intercept)))
-    ours["note"] = pl.Series(notes, dtype=pl.String).replace("", None)
-    if flagged := len(notes) - ours["note"].null_count():
-        remarks.append(f"Flagged {counted(flagged, 'row')} in the note column.")
+@dataclass
+class PredictionWriter:
+    """One row for each row of the tables, in order. `remarks` are then for standard error."""
 
-    kept: dict[str, pl.Series] = {}
-    for name in dict.fromkeys(table.require(name, "--keep") for name in keep):
-        heading = _inert(pl.Series([name]))[0]
-        while heading in ours or heading in kept:
-            heading = f"input_{heading}"
-        kept[heading] = _inert(table.cells(name).text)
-    return pl.DataFrame(kept | ours).write_csv().encode(), remarks
+    model: SavedModel
+    keep: Sequence[str]
+    interval: str | None
+    level: float
+    has_residuals: bool | None = None  # settled by the first table
+    is_scored: bool = True
+    errors: Errors = field(default_factory=Errors)
+    flagged: int = 0
+    seen: Table | None = None  # the notes of them all
+    doubts: list[str] = field(default_factory=list)
+
+    def csv(self, tables: Iterable[Table]) -> Iterator[bytes]:
+        for number, table in enumerate(tables):
+            ours, kept = self._columns(table), dict[str, pl.Series]()
+            for name in dict.fromkeys(table.require(name, "--keep") for name in self.keep):
+                heading = _inert(pl.Series([name]))[0]
+                while heading in ours or heading in kept:
+                    heading = f"input_{heading}"
+                kept[heading] = _inert(table.cells(name).text)
+            yield pl.DataFrame(kept | ours).write_csv(include_header=not number).encode()
+
+    @property
+    def remarks(self) -> list[str]:
+        assert self.seen is not None
+        remarks = list(dict.fromkeys(self.seen.notes + self.seen.omissions + self.doubts))
+        if self.is_scored and (scores := self.errors.scores(centred := self.model.has_intercept)):
+            rows = {"scored": self.errors.rows}
+            remarks.append(aligned(metric_cells({"scored": scores}, rows, centred)))
+        if self.flagged:
+            remarks.append(f"Flagged {counted(self.flagged, 'row')} in the note column.")
+        return remarks
+
+    def _columns(self, table: Table) -> dict[str, pl.Series]:
+        prediction, bounds, notes = self.model.predict_fully(table, self.interval, self.level)
+        self._take_notes(table)
+        ours = {"prediction": pl.Series(prediction)}
+        if self.interval is not None:
+            ours |= {"lower": pl.Series(bounds[0]), "upper": pl.Series(bounds[1])}
+            self.doubts = list(
+                dict.fromkeys(self.doubts + _doubts(self.model, table, self.interval))
+            )
+        y = self._targets(table)
+        self.has_residuals = y is not None if self.has_residuals is None else self.has_residuals
+        if self.has_residuals:
+            y = np.full(len(table), np.nan) if y is None else y
+            ours["residual"], known = pl.Series(y - prediction, nan_to_null=True), ~np.isnan(y)
+            self.errors += Errors.of(prediction[known], y[known], None)
+        ours["note"] = pl.Series(notes, dtype=pl.String).replace("", None)
+        self.flagged += ours["note"].count()
+        return ours
+
+    def _take_notes(self, table: Table) -> None:
+        if self.seen is None:
+            self.seen = Table(table.source, table.lines, table.request)
+        self.seen.notes = list(dict.fromkeys(self.seen.notes + table.notes))
+        self.seen.skipped += table.skipped
+
+    def _targets(self, table: Table) -> np.ndarray | None:
+        """Predictions need none, so a fault among them only costs the residuals."""
+        try:
+            name = self.is_scored and table.find(self.model.target)
+            return read_numbers(table, name, self.model.precedent.target).array if name else None
+        except InputError as error:
+            self.doubts.append(f"Not scored. {error}")
+            self.is_scored = False
+            return None
 
 
 def _doubts(model: SavedModel, table: Table, interval: str) -> list[str]:
@@ -84,16 +132,6 @@ def _doubts(model: SavedModel, table: Table, interval: str) -> list[str]:
     if weighting and interval == "prediction" and not table.find(weighting[0]):
         remarks.append(f"With no {weighting[0]!r}, the intervals are for rows of average weight.")
     return remarks
-
-
-def _targets(model: SavedModel, table: Table, remarks: list[str]) -> np.ndarray | None:
-    """Predictions need none, so a fault among them only costs the residuals."""
-    try:
-        name = table.find(model.target)
-        return read_numbers(table, name, model.precedent.target).array if name else None
-    except InputError as error:
-        remarks.append(f"Not scored. {error}")
-        return None
 
 
 def _inert(cells: pl.Series) -> pl.Series:

@@ -7,8 +7,9 @@ from typing import Any
 
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.fitting.board import Board
+from linreg_torch.fitting.history import Checkpoints
 from linreg_torch.runs import folder as files
-from linreg_torch.runs.checkpoint import Checkpoint
+from linreg_torch.runs.checkpoint import Checkpoint, Follower
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.destination import Claim
 from linreg_torch.runs.model_file import to_bytes
@@ -22,11 +23,25 @@ CHARTED_COSTS = ("loss", "l1", "l2")
 @contextmanager
 def recording(
     claim: Claim, logs: list[str], config: Config, dataset: Dataset
-) -> Iterator[tuple[Board | None, Checkpoint | None]]:
-    """The config comes first, since it marks the folder as a run."""
-    if (folder := claim.work) is None:
+) -> Iterator[tuple[Board | None, Checkpoints | None]]:
+    """Only the leader has a folder. The others log and draw in step with it, and keep nothing."""
+    if (team := dataset.team).size > 1:
+        _ = dataset.selection.fingerprint  # which needs every share
+    if not team.leads:
+        yield Board(None, logs), Follower(team.from_leader())
+    elif claim.work:
+        with _recording(claim, claim.work, logs, config, dataset) as checkpoint:
+            team.from_leader(checkpoint.saved)
+            yield checkpoint.board, checkpoint
+    else:
         yield None, None
-        return
+
+
+@contextmanager
+def _recording(
+    claim: Claim, folder: Path, logs: list[str], config: Config, dataset: Dataset
+) -> Iterator[Checkpoint]:
+    """The config comes first, since it marks the folder as a run."""
     checkpoint, text = Checkpoint.fresh(folder, config, dataset), config.to_yaml()
     if claim.is_resumed and not files.unfinished(claim.folder or folder):
         checkpoint.refuse_finished()
@@ -39,12 +54,14 @@ def recording(
     with Board(folder, logs) as checkpoint.board:
         if not checkpoint.saved:
             checkpoint.board.text("config", text)
-        yield checkpoint.board, checkpoint
+        yield checkpoint
 
 
 def write_results(
-    folder: Path, board: Board, run: Run, hparams: Mapping[str, Any], survey: Survey | None
+    folder: Path | None, board: Board, run: Run, hparams: Mapping[str, Any], survey: Survey | None
 ) -> None:
+    if folder is None:  # the leader's report needs this process's rows
+        return _write_report(None, run, survey)
     keys = CHARTED_CHOICES + CHARTED_COSTS
     settings = {key: run.training[key] for key in keys if run.training.get(key) is not None}
     settings |= {"data": run.dataset.name, "target": run.dataset.target}
@@ -74,14 +91,16 @@ def add_test_scores(folder: Path, run: Run) -> None:
 
 
 def _write_report(
-    folder: Path, run: Run, survey: Survey | None = None, board: Board | None = None
+    folder: Path | None, run: Run, survey: Survey | None = None, board: Board | None = None
 ) -> None:
     if not run.config.report:
         return
     from linreg_torch.runs.reporting import Exhibits  # matplotlib takes a while to load
 
     exhibits = Exhibits(run, survey)
-    files.write_atomically(folder / files.REPORT, exhibits.html().encode())
+    page = exhibits.html()
+    if folder:
+        files.write_atomically(folder / files.REPORT, page.encode())
     if board:
         for name, png in exhibits.pictures().items():
             board.image(f"plots/{name}", png)

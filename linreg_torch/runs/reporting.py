@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linreg_torch.data.features import NumberFeature
+from linreg_torch.data.strips import Strip
 from linreg_torch.errors import InputError, did_you_mean, listing
-from linreg_torch.metrics import score
+from linreg_torch.metrics import Errors, score
 from linreg_torch.report import training_charts
 from linreg_torch.report.drawing import Chart, draw, house_style, picture
 from linreg_torch.report.page import Page
@@ -90,13 +91,12 @@ class Exhibits:
             replay=self._replay() if run.history.replay else None,
         ).html()
 
-    @cached_property
-    def _rows(self) -> np.ndarray:
-        return self.dataset.members("train")
+    def _at_surveyed_rows(self, strip: Strip) -> np.ndarray:
+        return self.dataset.at_training_rows(self.survey.numbers, strip)[0]
 
     @cached_property
     def _residual_charts(self) -> ResidualCharts:
-        run, lines = self.run, self.dataset.selection.lines[self._rows]
+        run, lines = self.run, self._at_surveyed_rows(self.dataset.selection.lines)
         named = [line for finding in run.findings for line in finding.lines]
         marked = {int(np.searchsorted(lines, line)): str(line) for line in named}
         is_least_squares = run.inference is not None
@@ -113,8 +113,8 @@ class Exhibits:
             kinds = INTERVALS if model.inference else ()
             return model.predict_terms(x), {kind: model.bounds(x, kind) for kind in kinds}
 
-        values = self.dataset.selection.features[feature.name]
-        return self._residual_charts.line(feature, np.asarray(values)[self._rows], trace)
+        values = self._at_surveyed_rows(self.dataset.selection.features[feature.name])
+        return self._residual_charts.line(feature, values, trace)
 
     def _path(self) -> Chart:
         run, cost = self.run, self.run.objective.cost
@@ -122,36 +122,38 @@ class Exhibits:
         path, spreads, rows = drawable_path(run.objective, penalty, self.survey)
         terms = zip(path.coefficients.items(), spreads, strict=True)
         effects = {term: values * spread for (term, values), spread in terms}
-        note = f" It is of a sample of {rows:,} rows." * (rows < len(self.survey.y))
+        note = f" It is of a sample of {rows:,} rows." * (rows < self.survey.count)
         chosen = getattr(cost, penalty)
         return training_charts.penalty_path(penalty, path.strengths, effects, chosen, note)
 
     def _replay(self) -> training_charts.Replay:
         run, (term,) = self.run, self.dataset.encoder.terms
-        x = np.concatenate([b.counting().x[:, 0] for b in run.objective.problem.train.blocks()])
+        features = self.dataset.selection.features.items()
+        columns = {name: strip.typed(self._at_surveyed_rows(strip)) for name, strip in features}
+        x = self.dataset.encoder.encode(columns)[:, 0]
         of, steps = self._residual_charts, np.array(run.history.replay)
         rows = of.scatter("The line at each step", "", (term, of.name), x, self.survey.y)
         rows = replace(rows, x_is_date=self.dataset.encoder.features[0].is_date)
         steps = steps[np.isfinite(steps[:, :3]).all(axis=1)]
         # The picture has the axes that descent walks along.
         is_centred = run.training["scaling"] != "none" and self.dataset.intercept
-        at = float(np.average(x, weights=self.survey.weight)) * is_centred
+        at = float(np.average(x, weights=self.survey.mass)) * is_centred
         land = landscape(run.objective, self.survey, steps[:, 1:3], at)
         height = f"height at the mean {term}" if is_centred else "intercept"
         return training_charts.replay(rows, land, steps, height)
 
     def _metrics(self) -> Cells:
-        run, selection, centred = self.run, self.dataset.selection, self.dataset.intercept
-        y, weight = selection.y, selection.weight
-        mean = np.average(y[self._rows], weights=None if weight is None else weight[self._rows])
+        run, dataset, centred = self.run, self.dataset, self.dataset.intercept
+        target = dataset.selection.y, dataset.selection.weight
+        own = sum((Errors.of(0, y, w) for y, w in dataset.values("train", *target)), Errors())
+        mean = sum(dataset.team.gather(own), Errors()).level
         scores, counts = dict[str, Any](), dict[str, int]()
         for part, ours in run.metrics.items():
-            rows = self.dataset.members(part)
-            block = np.full(len(rows), mean), y[rows], None if weight is None else weight[rows]
+            blocks = ((mean, y, weight) for y, weight in dataset.values(part, *target))
             contenders = {
                 part: ours,
                 f"{part}, the line": run.baseline_metrics.get(part),
-                f"{part}, the mean": score([block], centred, run.training["quantile"]),
+                f"{part}, the mean": score(blocks, centred, run.training["quantile"], dataset.team),
             }
             scores |= {name: each for name, each in contenders.items() if each}
             counts |= dict.fromkeys(contenders, self.dataset.counts[part])

@@ -13,7 +13,7 @@ from linreg_torch.data.rows import INTERCEPT, block_slices
 from linreg_torch.data.selection import row_weights
 from linreg_torch.errors import printable
 from linreg_torch.reading.options import Precedent, ReadOptions, Request
-from linreg_torch.reading.reader import read_table
+from linreg_torch.reading.reader import read_new_rows
 from linreg_torch.reading.table import Table
 from linreg_torch.report.account import Account, Summary
 from linreg_torch.solvers.line import Line
@@ -117,25 +117,26 @@ class SavedModel:
         """The float64 torch module, which takes `encode(table)`. A logged target stays logged."""
         return self.predictor.module(self.has_intercept)
 
-    def table(
+    def tables(
         self, given: Any, reading: ReadOptions | None = None, source: str = "the table"
-    ) -> Table:
-        """Open new rows in the light of how the training file was written."""
-        if isinstance(given, Table):
-            return given
+    ) -> Iterator[Table]:
+        """Open new rows in the light of how the training file was written. Many come in pieces."""
         wanted = [feature.name for feature in self.encoder.features]
-        return read_table(given, Request(reading or self.reading, wanted, self.precedent), source)
+        return read_new_rows(
+            given, Request(reading or self.reading, wanted, self.precedent), source
+        )
 
     def encode(self, table: Any) -> "Tensor":
         import torch
 
-        return torch.from_numpy(
-            self.encoder.encode(self.encoder.read(self.table(table)))
-        ).contiguous()
+        parts = [self.encoder.encode(self.encoder.read(each)) for each in self.tables(table)]
+        return torch.from_numpy(np.concatenate(parts)).contiguous()
 
     def predict(self, table: Any) -> np.ndarray:
-        """One prediction for each row of a DataFrame, a dict of columns, row dicts or a file."""
-        parts = [self.predict_terms(x) for _, x in self._blocks(self.table(table))]
+        """One prediction for each row of a DataFrame, a dict of columns, row dicts or files."""
+        parts = [
+            self.predict_terms(x) for each in self.tables(table) for _, x in self._blocks(each)
+        ]
         return np.concatenate([np.empty(0), *parts])
 
     def predict_terms(self, x: np.ndarray) -> np.ndarray:
@@ -144,7 +145,7 @@ class SavedModel:
 
     def interval(self, table: Any, kind: str = "prediction", level: float = LEVEL) -> np.ndarray:
         """(2, n): lower and upper bounds on each row's target, or with `confidence` on its mean."""
-        return self.predict_fully(table, kind, level).bounds
+        return np.hstack([self.predict_fully(t, kind, level).bounds for t in self.tables(table)])
 
     def bounds(
         self, x: np.ndarray, kind: str, level: float = LEVEL, weight: np.ndarray | float = 1.0
@@ -155,18 +156,13 @@ class SavedModel:
 
     def notes(self, table: Any) -> list[str]:
         """For each row, why its prediction deserves less trust. Empty if there is no reason."""
-        return self.predict_fully(table).notes
+        return [note for each in self.tables(table) for note in self.predict_fully(each).notes]
 
     def predict_fully(
-        self, table: Any, interval: str | None = None, level: float = LEVEL
+        self, table: Table, interval: str | None = None, level: float = LEVEL
     ) -> Predictions:
         """`predict`, `interval` and `notes` from one pass over the rows."""
-        table, parts, bounds, notes = (
-            self.table(table),
-            [np.empty(0)],
-            [np.empty((2, 0))],
-            list[str](),
-        )
+        parts, bounds, notes = [np.empty(0)], [np.empty((2, 0))], list[str]()
         weights = self._weights(table) if interval == "prediction" else np.ones(len(table))
         for columns, x in self._blocks(table):
             parts.append(self.predict_terms(x))
@@ -196,7 +192,7 @@ class SavedModel:
         """Of new rows, where 1 is the training mean. A row that gives none has that."""
         column, mean = (self.inference and self.inference.weighting) or ("", 1.0)
         if name := column and table.find(column):
-            return np.nan_to_num(row_weights(table, name) / mean, nan=1.0)
+            return np.nan_to_num(row_weights(table, name).parts[0][:] / mean, nan=1.0)
         return np.ones(len(table))
 
     def _blocks(self, table: Table) -> Iterator[tuple[Columns, np.ndarray]]:

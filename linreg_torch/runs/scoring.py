@@ -12,6 +12,7 @@ from linreg_torch.metrics import score
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.huber import SMALLEST_DELTA
+from linreg_torch.stats.survey import FAIR_ROWS, MOST_KEPT_WHOLE
 
 FLAG_NOTES = {
     "unseen": "a level unseen in training, which takes the average effect",
@@ -24,10 +25,25 @@ def scored(run: Run, parts: Sequence[str]) -> Run:
     dataset = run.dataset
     metrics, flagged = _evaluate(run, run.saved, parts) if run.saved else ({}, [])
     baseline = _evaluate(run, run.baseline, parts)[0] if run.baseline else {}
-    notes = dataset.selection.notes + flagged
+    notes = dataset.selection.notes + flagged + _on_samples(run)
     if run.config.model.huber_delta == "auto" and run.objective.delta_share < 2 * SMALLEST_DELTA:
         notes.append("Most rows fit exactly, so Huber's delta is next to 0: in effect this is mae.")
     return replace(run, metrics=metrics, baseline_metrics=baseline, notes=notes)
+
+
+def _on_samples(run: Run) -> list[str]:
+    notes, training, is_net = [], run.objective.problem.training, bool(run.config.model.hidden)
+    if run.objective.cost.is_robust and run.history.epochs and training.is_sampled:
+        notes.append(
+            f"{'The line to beat' if is_net else 'The optimum that descent is measured against'} "
+            f"comes from a sample of {training.sample.count:,} rows, as does any auto of the model."
+        )
+    if run.saved and training.rows.count > MOST_KEPT_WHOLE:
+        notes.append(
+            f"Findings and plots use a sample of about {FAIR_ROWS:,} training rows, with the most "
+            "extreme of the others. Metrics and standard errors cover every row."
+        )
+    return notes
 
 
 def _evaluate(
@@ -46,10 +62,12 @@ def _evaluate(
             yield model.predict_terms(x), y, weight
 
     parts = [part for part in parts if dataset.split.sizes[part]]
-    scores = {part: score(scored_blocks(part), model.has_intercept, quantile) for part in parts}
+    centred, team = model.has_intercept, dataset.team
+    scores = {part: score(scored_blocks(part), centred, quantile, team) for part in parts}
+    counts = sum(team.gather(flagged), Counter[str]())
     notes = [
-        f"Found {counted(count, 'held-out row')} with {FLAG_NOTES[kind]}."
-        for kind, count in flagged.items()
-        if count
+        f"Found {counted(counts[kind], 'held-out row')} with {what}."
+        for kind, what in FLAG_NOTES.items()
+        if counts[kind]
     ]
     return {part: found for part, found in scores.items() if found}, notes

@@ -1,14 +1,14 @@
 """Make a grid's jobs from rows that are read once, split once and held once."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.data.sources import Source, open_source
 from linreg_torch.errors import InputError
+from linreg_torch.reading.spool import Stored
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.execute import Job
 
@@ -46,7 +46,8 @@ class _Store:
         return repr((config.data.model_dump(exclude=CHOOSING_KEYS | {"seed"}), seed))
 
     def fresh_job(self, config: Config) -> Job:
-        if (key := self.reading_key(config)) not in self.sources:
+        source = self.sources.get(key := self.reading_key(config))
+        if not (source and source.table.keeps_text_of(config.data.categorical)):
             self.sources[key] = open_source(config.data, config.data_seed, self.table)
         return Job.of(self.sources[key], config)
 
@@ -56,10 +57,10 @@ class _Store:
         if key not in self.jobs:
             job = self.jobs[key] = self.fresh_job(config)
             selection = job.dataset.selection
-            rows = (self.reading_key(config), _digest(selection.lines))
+            rows = (self.reading_key(config), _digest(selection.lines.parts))
             for name, column in selection.features.items():  # dropping rows made each a copy
                 selection.features[name] = self.columns.setdefault(
-                    (rows, name, type(column)), column
+                    (rows, name, column.levels is None), column
                 )
         return replace(self.jobs[key], config=config)
 
@@ -67,7 +68,7 @@ class _Store:
 def _on_common_rows(configs: list[Config], choices: list[Config], store: _Store) -> list[Config]:
     """Rows that one set of features cannot use are left out for all, or the splits would differ."""
     selections = (store.fresh_job(config).dataset.selection for config in choices)
-    costs = [(selection.costly, len(selection.y)) for selection in selections]
+    costs = [(selection.costly, selection.count) for selection in selections]
     if all(columns == costs[0][0] for columns, _ in costs):
         return configs
     costly = [name for columns, _ in costs for name in columns]
@@ -75,12 +76,12 @@ def _on_common_rows(configs: list[Config], choices: list[Config], store: _Store)
     if configs[0].data.missing != "auto":
         return common
     try:
-        left = len(store.fresh_job(common[0]).dataset.selection.y)
+        left = store.fresh_job(common[0]).dataset.selection.count
     except InputError:  # no row is left at all
         left = 0
     # As in a single run, auto would sooner fill the gaps than lose half of the rows.
     keeps_half = 2 * left >= max(count for _, count in costs)
-    agrees = keeps_half and len({len(store.job(c).dataset.selection.y) for c in common}) == 1
+    agrees = keeps_half and len({store.job(c).dataset.selection.count for c in common}) == 1
     return common if agrees else [_with(config, missing="impute") for config in configs]
 
 
@@ -90,10 +91,12 @@ def _with(config: Config, **data: Any) -> Config:
 
 def _fingerprint(dataset: Dataset, part: str) -> bytes:
     selection = dataset.selection
-    rows = dataset.split.members(part, slice(0, len(selection.y)))
-    arrays = (selection.lines, selection.y, selection.weight)
-    return b"".join(_digest(array[rows]) for array in arrays if array is not None)
+    strips = filter(None, (selection.lines, selection.y, selection.weight))
+    return b"".join(_digest(block for (block,) in dataset.values(part, s)) for s in strips)
 
 
-def _digest(array: np.ndarray) -> bytes:
-    return hashlib.sha256(array.tobytes()).digest()
+def _digest(arrays: Iterable[Stored]) -> bytes:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(array[:].tobytes())
+    return digest.digest()

@@ -48,7 +48,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         X, y = self._checked(as_array(X), as_array(y))
         weights = row_weights(sample_weight, len(X))
         rows = Rows.of(X, y, weights)
-        self._weighing = Weighing.of(len(X), weights)
+        self._weighing = Weighing(len(X)) if weights is None else Weighing.of([weights])
         if weights is not None and not weights.all():  # no solver looks at such a row
             assert_all_finite(X, input_name="X")
         problem = Problem(

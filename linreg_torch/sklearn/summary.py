@@ -51,7 +51,7 @@ class Output:
         encoder, optimum = self._encoder(centre, x.min(axis=0), x.max(axis=0)), rows.optimum
         survey = Survey.of(rows, optimum.line, optimum)
         inference = self.inference(survey)
-        numbers = 1 + np.flatnonzero(rows.train.gathered().weights)
+        numbers = 1 + survey.numbers
         case = Case(
             rows, Cost(), optimum.line, survey, encoder, self.target, solved.totals, numbers
         )

@@ -1,5 +1,6 @@
 """The coordinates that descent walks in. They change the path, never the optimum."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,7 +55,9 @@ class Coordinates:
             prices = cost.penalty(y_scale[:, None] * units)
             penalty = Penalty(*(price / y_scale[:, None] ** cost.power for price in prices))
         cost = cost if cost.delta is None else replace(cost, delta=cost.delta / y_scale)
-        return cls(scaling, x_centre, stretch, y_centre, y_scale, mean_squares, penalty, cost)
+        own = cls(scaling, x_centre, stretch, y_centre, y_scale, mean_squares, penalty, cost)
+        # Another machine's library may give an axis the other sign, and gradients are to be added.
+        return problem.train.team.from_leader(own)
 
     @property
     def width(self) -> int:
@@ -64,22 +67,22 @@ class Coordinates:
         return centred * self.stretch if self.stretch.ndim == 1 else centred @ self.stretch
 
     def place(self, rows: Rows, dtype: str, with_ones: bool = False) -> Block:
-        """All of `rows` in these coordinates. Raw rows of the right layout are not copied."""
+        """This process's `rows` in these coordinates. Raw ones are copied only if need be."""
         if self.scaling == "none" and rows.whole and not with_ones:
-            x, y, weight = rows.whole
-        else:
-            x = np.empty((rows.count, self.width + with_ones), dtype)
-            y, weights, start = np.empty((rows.count, rows.n_outputs), dtype), [], 0
-            for block in over_blocks(self._moved, rows):
-                span = slice(start, start + len(block.x))
-                x[span, : self.width], x[span, self.width :], y[span] = block.x, 1, block.y
-                weights += [] if block.weight is None else [block.weight]
-                start = span.stop
-            weight = np.concatenate(weights) if weights else None
-        if weight is not None and not weight.all():  # such a row may hold anything: inf * 0 is NaN
-            x, y = x * (weight > 0)[:, None], y * (weight > 0)[:, None]
-        x, y = np.require(x, dtype, ["C", "A"]), np.require(y, dtype, ["C", "A"])
-        return Block(x, y, None if weight is None else np.require(weight, dtype, ["C", "A"]))
+            return _typed(rows.whole, dtype)
+        # Pages past the end of a share are never touched, and so take no memory.
+        x = np.empty((rows.count, self.width + with_ones), dtype)
+        y, weights, start = np.empty((rows.count, rows.n_outputs), dtype), [], 0
+        for block in over_blocks(self._moved, rows):
+            span = slice(start, start + len(block.x))
+            x[span, : self.width], x[span, self.width :], y[span] = block.x, 1, block.y
+            weights += [] if block.weight is None else [block.weight]
+            start = span.stop
+        weight = np.concatenate(weights) if weights else None
+        return _typed(Block(x[:start], y[:start], weight), dtype)
+
+    def placed_blocks(self, rows: Rows, dtype: str) -> Iterator[Block]:
+        return over_blocks(lambda block: _typed(self._moved(block), dtype), rows)
 
     def _moved(self, block: Block) -> Block:
         x, y, weight = block
@@ -96,3 +99,11 @@ class Coordinates:
         (weight, bias), *rest = layers
         weight = weight * self.stretch if self.stretch.ndim == 1 else weight @ self.stretch.T
         return [Line(weight, bias - weight @ self.x_centre), *rest]
+
+
+def _typed(block: Block, dtype: str) -> Block:
+    x, y, weight = block
+    if weight is not None and not weight.all():  # such a row may hold anything: inf * 0 is NaN
+        x, y = x * (weight > 0)[:, None], y * (weight > 0)[:, None]
+    x, y = np.require(x, dtype, ["C", "A"]), np.require(y, dtype, ["C", "A"])
+    return Block(x, y, None if weight is None else np.require(weight, dtype, ["C", "A"]))

@@ -46,6 +46,7 @@ def cross_validate(
 
     def over_folds(score: Callable[[Problem], Score]) -> list[Score]:
         cells = width * min(width, problem.train.count)
-        return list(in_parallel(score, problems(), len(members), cells))
+        at_once = len(members) if problem.train.team.size == 1 else 1  # exchanges keep one order
+        return list(in_parallel(score, problems(), at_once, cells))
 
     return whole, over_folds

@@ -9,6 +9,7 @@ from linreg_torch.data.rows import INTERCEPT, Block
 from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.objective import Objective
+from linreg_torch.solvers.placed import Placed
 from linreg_torch.solvers.problem import Problem
 
 MOST_STACKED = 1000  # columns of a wide table; beyond them, the L2 penalty is bounded, not solved
@@ -23,7 +24,7 @@ class Curvature:
 
     objective: Objective
     coordinates: Coordinates
-    placed: Block  # the training rows in those coordinates
+    placed: Placed  # the training rows in those coordinates
 
     @property
     def problem(self) -> Problem:
@@ -79,16 +80,19 @@ class Curvature:
         return max(float(self.eigenvalues[-1]), self.largest * np.finfo(float).eps ** 2)
 
     @cached_property
-    def _row_sizes(self) -> np.ndarray:
-        x, _, weight = self.placed
-        with np.errstate(over="ignore"):
-            sizes = np.einsum("nd,nd->n", x, x) + self.problem.intercept
-        return sizes if weight is None else sizes * weight
+    def _largest_row(self) -> tuple[float, np.ndarray]:
+        @np.errstate(over="ignore")
+        def of(block: Block) -> tuple[float, np.ndarray]:
+            sizes = np.einsum("nd,nd->n", block.x, block.x) + self.problem.intercept
+            sizes = sizes if block.weight is None else sizes * block.weight
+            return float(sizes.max()), block.x[sizes.argmax()].copy()
 
-    @cached_property
+        return max(self.placed.over(of), key=lambda found: found[0])
+
+    @property
     def sharpest_row(self) -> float:
         """The largest curvature of any one row's loss."""
-        return 2 * float(self._row_sizes.max()) / self.problem.train.n_outputs
+        return 2 * self._largest_row[0] / self.problem.train.n_outputs
 
     def limit(self, momentum: float) -> float:
         """Full-batch descent converges below this rate and diverges above it."""
@@ -106,7 +110,7 @@ class Curvature:
 
     def extreme_column(self) -> str:
         """The column that does most to make the sharpest row so sharp."""
-        row = np.append(self.placed.x[self._row_sizes.argmax()], self.problem.intercept)
+        row = np.append(self._largest_row[1], self.problem.intercept)
         names = np.array(self.problem.names, dtype=object)
         if self.coordinates.scaling == "whiten" and self.stiffness:
             pulls = self.coordinates.stretch * self.problem.optimum.x_spread[:, None]

@@ -5,7 +5,7 @@ same cross-products as the rows. Cholesky finds it fastest, but squares the cond
 takes over where that would cost digits, and refinement wins back what is still lost.
 """
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from linreg_torch.solvers.moments import Moments
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.refinement import refined
 from linreg_torch.solvers.summary import require_finite
-from linreg_torch.solvers.threads import over_blocks
+from linreg_torch.solvers.threads import reduced
 from linreg_torch.solvers.triangles import safe_cholesky
 
 SMALL_TABLE_CELLS = 30_000  # always refined: even a mild table can lose three digits
 ACCEPTED_ERROR = 1e-11  # of a coefficient, or of its standard error if that is larger
 EPSILON = np.finfo(float).eps
+
+Root = tuple[np.ndarray, float]  # of some rows, and their weight
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -69,10 +71,8 @@ def _by_cholesky(moments: Moments, blur: np.ndarray) -> Optimum | None:
 
 
 def _by_qr(rows: Rows, centre: np.ndarray, intercept: bool) -> Optimum:
-    d, parts = rows.n_features, over_blocks(partial(_root_of_block, centre, intercept), rows)
-    root, total = next(parts)
-    for part, weight in parts:
-        root, total = np.asarray(np.linalg.qr(np.vstack([root, part]), mode="r")), total + weight
+    d, of_block = rows.n_features, partial(_root_of_block, centre, intercept)
+    root, total = reduced(of_block, rows, partial(reduce, _root_of_both))
     require_finite(root**2)
     if intercept:
         centre, root = centre + root[0, 1:] / root[0, 0], root[1:, 1:]
@@ -90,7 +90,13 @@ def _by_qr(rows: Rows, centre: np.ndarray, intercept: bool) -> Optimum:
     return _optimum(centre, spanned[:, :d], spanned[:, d:], losses, independent, inverse)
 
 
-def _root_of_block(centre: np.ndarray, intercept: bool, block: Block) -> tuple[np.ndarray, float]:
+def _root_of_both(first: Root, second: Root) -> Root:
+    return np.asarray(np.linalg.qr(np.vstack([first[0], second[0]]), mode="r")), first[1] + second[
+        1
+    ]
+
+
+def _root_of_block(centre: np.ndarray, intercept: bool, block: Block) -> Root:
     x, y, _ = block = block.counting()
     d, ones = x.shape[1], np.ones((len(x), int(intercept)))  # for what rounding left in the centre
     joint = np.hstack([ones, x - centre[:d], y - centre[d:]])

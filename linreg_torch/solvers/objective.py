@@ -63,7 +63,7 @@ class Objective:
         """(k,): the excess that counts as a gap of 1."""
         problem, loss = self.problem, self.cost.loss
         if self.cost.is_robust:
-            _, y, weight = problem.training.whole
+            _, y, weight = problem.training.typical
             floor = np.average(loss.value(PERFECT_FIT * (problem.typical_target[0] - y)), 0, weight)
         else:
             floor = PERFECT_FIT**2 * self.mean_only

@@ -9,6 +9,10 @@ from linreg_torch.data.rows import Block, Rows, block_slices
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.summary import Summary
+from linreg_torch.solvers.threads import added_up
+
+# These stand in for streamed rows, where no summary can.
+MOST_SAMPLE_ROWS, MOST_SAMPLE_CELLS = 1_000_000, 20_000_000
 
 
 class Part:
@@ -27,10 +31,25 @@ class Part:
         return self.rows.gathered().counting()
 
     @cached_property
+    def sample(self) -> Rows:
+        """All the rows, unless they are streamed and many."""
+        most = min(MOST_SAMPLE_ROWS, MOST_SAMPLE_CELLS // (self.rows.n_features + 1))
+        return self.rows.sample(most) if self.rows.is_streamed else self.rows
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.sample.count < self.rows.count
+
+    @cached_property
+    def typical(self) -> Block:
+        """Like `whole`, but of the sample."""
+        return self.sample.gathered().counting() if self.is_sampled else self.whole
+
+    @cached_property
     def weight(self) -> float:
         if "summary" in vars(self):
             return self.summary.weight
-        return float(sum(block.weights.sum() for block in self.rows.blocks()))
+        return float(added_up(lambda block: block.weights.sum(), self.rows))
 
     @cached_property
     def _spread(self) -> np.ndarray:
@@ -53,15 +72,18 @@ class Part:
             if (terms**2 <= 1e9 * errors + 1e4 * self.target_variance).all():
                 return errors
         (coefficients, intercept), loss = lines, cost.loss
-        flat, total = coefficients.reshape(intercept.size, -1), np.zeros(intercept.size)
-        for block in self._blocks(max(flat.shape), held=cost.is_robust or self.rows.is_wide):
+        flat, rows = coefficients.reshape(intercept.size, -1), self.rows
+        is_held = rows.is_wide or (cost.is_robust and not self.is_sampled)
+        total = np.zeros(intercept.size)
+        for block in self._blocks(max(flat.shape), is_held):
             x, y, _ = block
             error = (x @ flat.T + intercept.ravel()).reshape(
                 len(x), len(flat) // y.shape[1], y.shape[1]
             ) - y[:, None]
             total += block.weights @ loss.value(error).reshape(len(x), len(flat))
+        total = total if is_held else np.sum(rows.team.gather(total), axis=0)
         return total.reshape(intercept.shape) / self.weight
 
-    def _blocks(self, width: int, held: bool) -> Iterator[Block]:
-        for block in [self.whole] if held else map(Block.counting, self.rows.blocks()):
+    def _blocks(self, width: int, is_held: bool) -> Iterator[Block]:
+        for block in [self.whole] if is_held else map(Block.counting, self.rows.blocks()):
             yield from map(block.take, block_slices(len(block.x), width))

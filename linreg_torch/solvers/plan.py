@@ -13,6 +13,7 @@ from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.curvature import Curvature
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.placed import Placed
 from linreg_torch.solvers.rates import Rates, automatic_rates
 
 AUTO_BATCHES_PER_EPOCH, SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH = 16, 32, 4096
@@ -226,7 +227,7 @@ def _curvature(objective: Objective, scaling: str, dtype: str) -> Curvature:
     auto = "standard" if cost.l1 else "whiten"
     coordinates = Coordinates.of(problem, cost, auto if scaling == "auto" else scaling)
     with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
-        return Curvature(objective, coordinates, coordinates.place(problem.train, dtype))
+        return Curvature(objective, coordinates, Placed(coordinates, problem.train, dtype))
 
 
 def _auto_batch_size(count: int) -> int:

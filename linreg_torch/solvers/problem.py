@@ -1,13 +1,13 @@
 """The rows that are to be fitted, and what solvers work out from them, each on first use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linreg_torch.data.rows import Folds, Rows
+from linreg_torch.data.rows import Block, Fold, Folds, Rows
 from linreg_torch.solvers.axes import Axes
 from linreg_torch.solvers.least_squares import solve
 from linreg_torch.solvers.medians import median, robust_spread
@@ -32,11 +32,28 @@ class Problem:
     plain: Callable[..., np.ndarray] | None = None  # restates centred terms, as Basis.plain does
 
     @classmethod
-    def of(cls, dataset: "Dataset") -> "Problem":
+    def of(cls, dataset: "Dataset", device: str | None = None) -> "Problem":
         validation = dataset.rows("validation") if dataset.counts["validation"] else None
         plain = None if dataset.basis.is_plain else dataset.basis.plain
-        train, terms = dataset.rows("train"), dataset.encoder.terms
-        return cls(train, terms, dataset.intercept, validation, dataset.folds, plain=plain)
+        train, terms = dataset.rows("train", device), dataset.encoder.terms
+        return cls(
+            train, terms, dataset.intercept, validation, partial(dataset.folds, device), plain=plain
+        )
+
+    def sampled(self) -> "Problem":
+        """Few enough of the training rows to hold, for a loss that no summary gives."""
+        sample = Rows.of(*self.training.typical)
+
+        def folds() -> Folds:
+            assert self.folds
+            held_out = [fold.held_out for fold in self.folds().members]
+            parts = [rows.sample(sample.count // len(held_out)).gathered() for rows in held_out]
+            whole, ends = Rows.of(*Block.joined(parts)), np.cumsum([len(p.x) for p in parts])
+            spans = np.split(every := np.arange(whole.count), ends[:-1])
+            members = [Fold(whole.subset(np.delete(every, s)), whole.subset(s)) for s in spans]
+            return Folds(members, is_partition=False)
+
+        return replace(self, train=replace(sample, precision=self.train.precision), folds=folds)
 
     @cached_property
     def training(self) -> Part:
@@ -74,7 +91,7 @@ class Problem:
     @cached_property
     def typical_target(self) -> tuple[np.ndarray, np.ndarray]:
         """Each output's median and robust spread. Without an intercept, they are about 0."""
-        _, y, weight = self.training.whole
+        _, y, weight = self.training.typical
         centre = np.array([median(column, weight) * self.intercept for column in y.T])
         spreads = [
             robust_spread(column, weight) or np.average(np.abs(column), weights=weight) or 1.0

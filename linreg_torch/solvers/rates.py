@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linreg_torch.data.rows import Block
 from linreg_torch.solvers.curvature import Curvature
 
 DECAY_POWER = 3  # under inverse decay, the error left from the start falls as step ** -3
@@ -46,7 +47,7 @@ def automatic_rates(
     objective, is_adam = curvature.objective, optimizer in ("adam", "adamw")
     base, slowest_pull = _first_rate(curvature, optimizer, momentum, batch_size)
     holding_steps, halving_steps = 0.0, math.inf
-    if schedule == "auto" and batch_size < len(curvature.placed.x) and not objective.cost.has_kink:
+    if schedule == "auto" and batch_size < curvature.placed.count and not objective.cost.has_kink:
         # Decay averages noise away, which is of no use until the gap has come down to it.
         zeros = np.zeros((objective.problem.train.n_outputs, curvature.coordinates.width + 1))
         gap = objective.measure(curvature.coordinates.line(zeros))[2]
@@ -87,9 +88,17 @@ def _first_rate(
 
 def _target_size(curvature: Curvature) -> float:
     """The root mean square of the target that descent sees."""
-    _, y, weight = curvature.placed
+    furthest = None
     if curvature.objective.cost.is_robust:
         coordinates, (centre, spread) = curvature.coordinates, curvature.problem.typical_target
         far = np.abs(centre - coordinates.y_centre) + LARGEST_REACH * spread
-        y = np.minimum(np.abs(y), far / coordinates.y_scale)
-    return math.sqrt(np.average(np.square(y, dtype=float).mean(axis=1), weights=weight)) or 1.0
+        furthest = far / coordinates.y_scale
+
+    def sums(block: Block) -> tuple[float, float]:
+        y = block.y if furthest is None else np.minimum(np.abs(block.y), furthest)
+        return block.weights @ np.square(y, dtype=float).mean(axis=1), block.weights.sum(
+            dtype=float
+        )
+
+    squares, weight = np.sum(curvature.placed.over(sums), axis=0)
+    return math.sqrt(squares / weight) or 1.0

@@ -5,7 +5,7 @@ of the error is solved for with the factor at hand, and taken off.
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -13,10 +13,12 @@ from linreg_torch.data.rows import Block, Rows
 from linreg_torch.solvers import precise
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.optimum import Optimum
-from linreg_torch.solvers.threads import over_blocks
+from linreg_torch.solvers.threads import reduced
 
 MOST_PASSES = 8
 SETTLED = 1e-12  # after a correction this small, the next would be about its square
+
+Sums = tuple[precise.Pair, np.ndarray, float]  # of pulls, of squared residuals and of weights
 
 
 def refined(optimum: Optimum, rows: Rows, intercept: bool) -> Optimum:
@@ -50,16 +52,18 @@ def _residual_moments(rows: Rows, high: np.ndarray, low: np.ndarray) -> precise.
     """The mean products of the residuals with `[x 1]`, (d + 1, k), and with themselves, (k,)."""
     identity = np.eye(rows.n_outputs)
     to_residual = np.vstack([-high, identity]), np.vstack([-low, 0 * identity])
-    pulls, lost = np.zeros((2, *high.shape))
-    squares, total = np.zeros(rows.n_outputs), 0.0
-    for (pull, rest), square, weight in over_blocks(partial(_of_block, to_residual), rows):
-        pulls, rounding = precise.add(pulls, pull[: len(high)])
-        lost += rounding + rest[: len(high)]
-        squares, total = squares + square, total + weight
-    return (pulls + lost) / total, squares / total
+    of_block = partial(_of_block, to_residual)
+    (pulls, lost), squares, total = reduced(of_block, rows, partial(reduce, _added))
+    return (pulls + lost)[: len(high)] / total, squares / total
 
 
-def _of_block(to_residual: precise.Pair, block: Block) -> tuple[precise.Pair, np.ndarray, float]:
+def _added(first: Sums, second: Sums) -> Sums:
+    ((pulls, lost), squares, total), ((pull, rest), square, weight) = first, second
+    pulls, rounding = precise.add(pulls, pull)
+    return (pulls, lost + (rounding + rest)), squares + square, total + weight
+
+
+def _of_block(to_residual: precise.Pair, block: Block) -> Sums:
     x, y, _ = block = block.counting()
     if not len(x):
         return (0 * to_residual[0],) * 2, np.zeros(y.shape[1]), 0.0

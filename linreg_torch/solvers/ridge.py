@@ -5,7 +5,7 @@ import numpy as np
 from linreg_torch.data.rows import Block
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
-from linreg_torch.solvers.threads import over_blocks
+from linreg_torch.solvers.threads import added_up
 from linreg_torch.solvers.triangles import unit_diagonal
 
 LEAST_EIGENVALUE, LEAST_UNPENALISED = 1e-7, 1e-4  # of products scaled to a diagonal of 1
@@ -101,5 +101,5 @@ def leave_one_out(problem: Problem, strengths: np.ndarray) -> np.ndarray:
         return block.weights @ np.square(errors, out=errors)
 
     _ = problem.axes, problem.training.weight  # before the threads all ask for them
-    totals = np.sum(list(over_blocks(total, problem.train)), axis=0)
+    totals = added_up(total, problem.train)
     return totals.reshape(len(strengths), -1) / problem.training.weight

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from linreg_torch.data.rows import Block, Rows
 from linreg_torch.errors import InputError
-from linreg_torch.solvers.threads import over_blocks
+from linreg_torch.solvers.threads import reduced
 
 SAMPLE_ROWS = 15
 MOST_WAITING_SHIFTS = 256
@@ -20,16 +21,17 @@ class Summary:
     weight: float
     mean: np.ndarray  # (d + k,)
     cross: np.ndarray  # (d + k, d + k)  cross-products about the mean
+    offset: np.ndarray  # but those of one block, before it is merged, are about `mean - offset`
 
     @classmethod
     def of(cls, rows: Rows) -> "Summary":
         with np.errstate(over="ignore", invalid="ignore"):
-            summary = _merged(over_blocks(_products, rows))
+            summary = reduced(partial(_products, rows.device), rows, _merged)
         require_finite(summary.cross.diagonal())
         return summary
 
     def __add__(self, other: "Summary") -> "Summary":
-        return _merged(_Products(s.weight, s.mean, s.cross, 0 * s.mean) for s in (self, other))
+        return _merged([self, other])
 
     def squared_errors(self, coefficients: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """(..., k): the MSE on these rows of lines of shape (..., k, d), without visiting them."""
@@ -41,15 +43,7 @@ class Summary:
         return (variance + bias**2).reshape(intercept.shape)
 
 
-@dataclass(frozen=True)
-class _Products:
-    weight: float
-    mean: np.ndarray
-    cross: np.ndarray  # about `mean - offset`
-    offset: np.ndarray
-
-
-def _products(block: Block) -> _Products:
+def _products(device: str | None, block: Block) -> Summary:
     """One pass over the rows: any point near the mean keeps the products from cancelling."""
     x, y, weight = block
     if weight is None:
@@ -57,17 +51,22 @@ def _products(block: Block) -> _Products:
         near = np.sort(sample, axis=0)[len(sample) // 2]
     else:
         near = np.append(weight @ x, weight @ y) / (weight.sum() or 1)
-    joint = block.about(near, spare=1)
-    joint[:, -1] = 1
-    if weight is not None:
-        joint *= np.sqrt(weight)[:, None]
-    products = joint.T @ joint
+    if device:
+        from linreg_torch.devices import products_on
+
+        products = products_on(device, x, y, weight, near)
+    else:
+        joint = block.about(near, spare=1)
+        joint[:, -1] = 1
+        if weight is not None:
+            joint *= np.sqrt(weight)[:, None]
+        products = joint.T @ joint
     total = float(products[-1, -1])
     offset = products[-1, :-1] / (total or 1)
-    return _Products(total, near + offset, products[:-1, :-1], offset)
+    return Summary(total, near + offset, products[:-1, :-1], offset)
 
 
-def _merged(parts: Iterable[_Products]) -> Summary:
+def _merged(parts: Iterable[Summary]) -> Summary:
     """Moving a centre changes the products by one outer product. Those are added many at a time."""
     parts = iter(parts)
     first = next(parts)
@@ -82,7 +81,7 @@ def _merged(parts: Iterable[_Products]) -> Summary:
             cross += _outer_products(shifts[1:])
             del shifts[1:]
     cross += _outer_products(shifts)
-    return Summary(weight, mean, cross)
+    return Summary(weight, mean, cross, np.zeros_like(mean))
 
 
 def _outer_products(shifts: list[tuple[np.ndarray, float]]) -> np.ndarray:

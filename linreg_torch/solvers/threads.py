@@ -6,8 +6,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial, reduce
+from itertools import chain, islice
+from operator import add
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -18,14 +20,36 @@ Result = TypeVar("Result")
 
 FEWEST_CELLS_TO_SHARE = 50_000  # in a piece; with less, the threads only wait for each other
 MOST_CELLS_AT_ONCE = 50_000_000
+MOST_STREAMING_THREADS = 8  # one thread fetches the blocks, and more would only hold them
 
 _cores = threading.Lock()  # the BLAS's thread count belongs to the whole process
 
 
-def over_blocks(function: Callable[[Block], Result], rows: Rows) -> Iterator[Result]:
+def over_blocks(
+    function: Callable[[Any], Result], rows: Rows, items: Iterable[Any] | None = None
+) -> Iterator[Result]:
+    """Over this process's blocks, or over `items` that hold one each."""
     size, width = block_rows(rows.count, rows.n_features), rows.n_features + rows.n_outputs
     cells = (size + min(width, rows.count)) * width
-    return in_parallel(function, rows.blocks(), -(-rows.count // size), cells)
+    count = -(-rows.count // size)
+    most = min(count, MOST_STREAMING_THREADS) if rows.is_streamed else count
+    return in_parallel(function, items or rows.blocks(), most, cells)
+
+
+def reduced(
+    function: Callable[[Any], Result],
+    rows: Rows,
+    merge: Callable[[Iterable[Result]], Result],
+    items: Iterable[Any] | None = None,
+) -> Result:
+    """Each process merges the results of its own blocks, and then all merge those, in order."""
+    results = over_blocks(function, rows, items)
+    own = [merge(chain([first], results)) for first in islice(results, 1)]
+    return own[0] if rows.team.size == 1 else merge(rows.team.joined(own))
+
+
+def added_up(function: Callable[[Block], Any], rows: Rows) -> Any:
+    return reduced(function, rows, partial(reduce, add))
 
 
 def in_parallel(

@@ -85,12 +85,12 @@ def row_losses(
     """(1 + models, n): each validation row's weight, and its loss under each model."""
     loss, units = cost.loss, y_scale**cost.power
     balance = units.mean() / units / len(units)  # outputs count as in training
-    parts = [np.empty((1 + len(models), 0))]
-    for block in problem.validation.blocks() if problem.validation else ():
+    parts, none = [], np.empty((1 + len(models), 0))
+    for block in problem.held_out.sample.blocks() if problem.held_out else ():
         x, y, _ = block = block.counting()
         losses = [loss.value(model.predict(x) - y) @ balance for model in models]
         parts.append(np.array([block.weights, *losses]))
-    return np.concatenate(parts, axis=1)
+    return np.concatenate([none, *problem.train.team.joined(parts)], axis=1)
 
 
 def _lower(net_score: float, line_score: float) -> str:

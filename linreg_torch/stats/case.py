@@ -60,7 +60,7 @@ class Case:
     @cached_property
     def share_left(self) -> float:
         """Of the target's variance about its mean."""
-        y, fitted, weight = self.survey.y, self.survey.fitted, self.survey.weight
+        y, fitted, weight = self.survey.y, self.survey.fitted, self.survey.mass
         return weight @ (y - fitted) ** 2 / (weight @ (y - np.average(y, weights=weight)) ** 2)
 
     @cached_property
@@ -70,7 +70,7 @@ class Case:
         if isinstance(self.model, Net):
             return sum(weight.size + bias.size for weight, bias in self.model.layers)
         size = float(np.count_nonzero(self.model.coefficients))
-        if cost.l2 and not cost.is_robust and 10 * size > len(self.survey.y):
+        if cost.l2 and not cost.is_robust and 10 * size > self.survey.count:
             squares = problem.axes.spreads**2
             size = min(size, np.sum(squares / (squares + cost.l2)))
         return min(size + problem.intercept, self.totals.size if self.totals else np.inf)
@@ -82,7 +82,9 @@ class Case:
     def _rounding(self) -> float:
         """Residuals this small hold no pattern but rounding's."""
         survey = self.survey
-        size = np.abs(survey.y).mean() + self.log_target  # a log keeps its value's relative error
+        size = (
+            np.average(np.abs(survey.y), weights=survey.stands_for) + self.log_target
+        )  # a log keeps its value's relative error
         if isinstance(self.model, Line):
             size += np.abs(survey.sampled_x[:100]).mean(axis=0) @ np.abs(self.model.coefficients[0])
         return size * self.problem.train.precision.max()

@@ -36,7 +36,7 @@ def explain_divergence(plan: Plan, epoch: int) -> Finding:
             f"an extreme value of {column!r} overshoots"
         )
     else:
-        cause = f"the values overflowed {curvature.placed.x.dtype}"
+        cause = f"the values overflowed {curvature.placed.dtype}"
     message = (
         f"Training diverged in epoch {epoch}: {cause} (scaling {scaling}, "
         f"batch size {plan.batch_size})."
@@ -70,7 +70,7 @@ def explain_shortfall(plan: Plan, gaps: list[float], parameters: np.ndarray) -> 
             return finding(cause, f"{automatic} {plan.options.back_to_auto('batch_size')}".strip())
         if plan.adaptive:
             return finding("The cause is Adam's step, which circles the optimum unless it decays.")
-        dtype = curvature.placed.x.dtype
+        dtype = curvature.placed.dtype
         cause = f"The cause is rounding: the steps have become too small for {dtype} to take."
         return finding(cause, "dtype=float64" if dtype == np.float32 else "train.tolerance=auto")
 

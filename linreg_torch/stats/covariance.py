@@ -1,13 +1,14 @@
 """From a least-squares optimum to its inference, or to the reason why it has none."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linreg_torch.data.basis import Basis
+from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
-from linreg_torch.metrics import score
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.optimum import Optimum
@@ -41,15 +42,16 @@ def no_intervals(reason: str | None) -> InputError:
 
 class Weighing(NamedTuple):
     rows: int  # of positive weight
-    mean_weight: float
-    mean_log_weight: float  # once they have a mean of 1
+    mean_weight: float = 1.0
+    mean_log_weight: float = 0.0  # once they have a mean of 1
 
     @classmethod
-    def of(cls, count: int, weight: np.ndarray | None) -> "Weighing":
-        if weight is None:
-            return cls(count, 1.0, 0.0)
-        weight = weight[weight > 0]
-        return cls(len(weight), float(weight.mean()), float(np.log(weight / weight.mean()).mean()))
+    def of(cls, weights: Iterable[np.ndarray], team: Team = ALONE) -> "Weighing":
+        """From this process's blocks of weights."""
+        positive = (weight[weight > 0] for weight in weights)
+        own = sum((np.array([len(w), w.sum(), np.log(w).sum()]) for w in positive), np.zeros(3))
+        rows, total, logs = np.sum(team.gather(own), axis=0).tolist()
+        return cls(int(rows), total / rows, float(logs / rows - np.log(total / rows)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,6 @@ class Solved:
         fitted: Line,
         survey: Survey | None = None,
         restating: tuple[Relations, Basis] | None = None,
-        log_target: bool = False,
     ) -> Inference:
         """HC3 and leave-one-out need a `survey`. `restating` turns centred terms to plain ones."""
         optimum, totals = self.optimum, self.totals
@@ -100,7 +101,7 @@ class Solved:
             optimum.line,
             optimum.x_centre,
             optimum.whitener,
-            _leave_one_out(survey, totals.has_intercept, log_target) if survey else None,
+            _leave_one_out(influence, totals) if influence else None,
             self._notes(fitted),
         )
 
@@ -136,14 +137,6 @@ class Solved:
         ] * bool(distance > NEAR_ENOUGH)
 
 
-def _leave_one_out(survey: Survey, centred: bool, log_target: bool) -> dict[str, Any] | None:
-    """Each row predicted by the line through all the others, in the target's own units."""
-    if not (influence := survey.influence):
-        return None
-    free = ~np.isnan(influence.room)
-    y, weight = survey.y[free], survey.weight[free]
-    prediction = y - (influence.residual / influence.room)[free] / np.sqrt(weight)
-    if log_target:
-        prediction, y = np.exp(prediction), np.exp(y)
-    scores = score([(prediction, y, weight)], centred)
-    return scores and scores | {"rows": len(y), "rows_of_leverage_1": int((~free).sum())}
+def _leave_one_out(influence: Influence, totals: Totals) -> dict[str, Any] | None:
+    scores, rows = influence.left_out.scores(totals.has_intercept), influence.left_out.rows
+    return scores and scores | {"rows": rows, "rows_of_leverage_1": totals.rows - rows}

@@ -132,14 +132,14 @@ def non_normal(sample: Sample, refit: Refit, with_outliers: np.ndarray) -> Findi
     return Finding("non_normal", [], message, fix)
 
 
-def normal_scores(count: int) -> np.ndarray:
-    """Where the values of a normal sample of this size are expected to lie, in order."""
-    return ndtri((np.arange(count) + 0.625) / (count + 0.25))
+def normal_scores(stands_for: np.ndarray) -> np.ndarray:
+    """Where the values of a normal sample are expected to lie, in order. Each is so many rows."""
+    return ndtri((stands_for.cumsum() - stands_for / 2 + 0.125) / (stands_for.sum() + 0.25))
 
 
 def _shapiro_francia(errors: np.ndarray) -> tuple[float, float]:
     """The squared correlation of the Q-Q plot, and its p-value by Royston's approximation."""
-    straightness = np.corrcoef(np.sort(errors), normal_scores(len(errors)))[0, 1] ** 2
+    straightness = np.corrcoef(np.sort(errors), normal_scores(np.ones(len(errors))))[0, 1] ** 2
     u = np.log(len(errors))
     centre, spread = 1.0521 * (np.log(u) - u) - 1.2725, 1.0308 - 0.26758 * (np.log(u) + 2 / u)
     return float(straightness), float(ndtr((centre - np.log1p(-straightness)) / spread))

@@ -31,8 +31,8 @@ class Outliers:
 
     @classmethod
     def of(cls, case: Case, influence: Influence) -> "Outliers":
-        n, df, r = len(influence.residual), influence.df, influence.standardised
-        alone, off = ~(influence.room > ALONE * df / n), np.zeros(n, bool)
+        n, df, r = case.survey.count, influence.df, influence.standardised
+        alone, off = ~(influence.room > ALONE * df / n), np.zeros(len(r), bool)
         if df > 1 and not case.is_rounding(influence.residual):
             # Each row is judged by the noise of the others, and the level is shared among all.
             t = np.abs(r) * np.sqrt((df - 1) / (df - r**2).clip(min=1e-300))
@@ -43,20 +43,21 @@ class Outliers:
             middle = np.nanmedian(usual)
             spread = robust_spread(usual[~np.isnan(usual)] - middle, None)
             many = np.abs(r - middle) > -spread * stdtrit(MEDIAN_EFFICIENCY * df, LEVEL / 4 / n)
-            off |= many & (many.mean() < 0.25)
+            off |= many & (case.survey.stands_for @ many < 0.25 * n)
         return cls(case, influence, off, alone)
 
     def finding(self, other_faults: Collection[str]) -> Finding | None:
         """Under a bend or an uneven spread, sound rows seem off. Only gross ones are then named."""
         influence, cook = self.influence, np.nan_to_num(self.influence.cooks_distance)
-        share = influence.residual**2 / (influence.residual @ influence.residual or 1)
-        far = self.alone | (influence.leverage > FAR * influence.leverage.mean())
+        own_share, survey = influence.residual**2 / (influence.squares or 1), self.case.survey
+        share = own_share * survey.stands_for
+        far = self.alone | (influence.leverage > FAR * influence.size / survey.count)
         off, is_bent = self.off, "nonlinearity" in other_faults
         fails_far_out = is_bent or "heteroscedasticity" in other_faults
         if fails_far_out or ("non_normal" in other_faults and share[off].sum() < 2 * GROSS_SHARE):
             steers = (cook > 1) & (influence.leverage > fails_far_out * HIGH_LEVERAGE)
             apart = self._stand_apart() & ~(fails_far_out & far)
-            off = off & (steers | apart | (share > GROSS_SHARE))
+            off = off & (steers | apart | (own_share > GROSS_SHARE))
         if self.case.cost.is_robust:  # which disarms an outlier, unless it is far out in x
             off = off & far & (cook[off & far].sum() > 1)
         if share[off].sum() >= LEAST_SHARE or cook[off].sum() > 1:

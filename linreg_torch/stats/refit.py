@@ -103,7 +103,7 @@ class Sample:
     def scope(self) -> str:
         """How these rows differ from the training rows, so that figures can be matched up."""
         survey = self.case.survey
-        if len(survey.sampled) < len(survey.y):
+        if len(survey.sampled) < survey.count:
             return f", in a sample of {len(self.rows):,} rows"
         aside = len(survey.y) - len(self.rows)
         return f", apart from {counted(aside, 'outlying row')}" * bool(aside)

@@ -39,7 +39,7 @@ class Skill:
     case: Case
 
     def too_few_rows(self) -> Finding | None:
-        case, rows = self.case, len(self.case.survey.y)
+        case, rows = self.case, self.case.survey.count
         if isinstance(case.model, Net) and not case.problem.held_out and case.size > rows:
             message = (
                 f"Too few rows: a net of {case.size:,.0f} weights can learn {counted(rows, 'row')} "
@@ -81,7 +81,7 @@ class Skill:
         case, totals = self.case, self.case.totals
         if not (self._tuning and totals and totals.df >= FEWEST_DF):
             return None
-        variance = float(np.cov(case.survey.y, aweights=case.survey.weight, ddof=0))
+        variance = float(np.cov(case.survey.y, aweights=case.survey.mass, ddof=0))
         ours, free = case.share_left * variance, totals.mse / (1 - totals.size / totals.rows) ** 2
         if not (ours > WORSE * free and ours - free > 2.5 * LEAST_DROP * variance):
             return None
@@ -99,7 +99,7 @@ class Skill:
             return None
         gaps = [gap for gap in (self._own_gap(set_aside), self._validation_gap) if gap]
         for gap in gaps:
-            is_worse = gap.at_least > (WORSE + 25 / len(case.survey.y)) * gap.seen
+            is_worse = gap.at_least > (WORSE + 25 / case.survey.count) * gap.seen
             if not (is_worse and gap.at_least - gap.seen > LEAST_DROP * self._constant_loss):
                 continue
             name, power = ("loss", 1) if case.cost.is_robust else ("RMSE", 0.5)
@@ -125,8 +125,9 @@ class Skill:
             unseen = self._training_loss * self._optimism
             return Gap(self._training_loss, unseen, unseen, "by generalised cross-validation")
         kept = ~(np.isnan(influence.room) | set_aside)
+        stands_for = case.survey.stands_for[kept]
         seen, unseen = (
-            errors[kept] ** 2 / case.survey.weight[kept].sum()
+            errors[kept] ** 2 * stands_for / case.survey.mass[kept].sum()
             for errors in (influence.residual, influence.residual / influence.room)
         )
         # High powers fail at a few outer rows, and that is no accident of the sample.
@@ -153,7 +154,7 @@ class Skill:
         return self._tuning or "model.l1=auto"
 
     def _share_removed(self) -> tuple[float, str]:
-        case, weight = self.case, self.case.survey.weight
+        case, weight = self.case, self.case.survey.mass
         if case.tuned_loss is not None and not case.cost.is_robust:
             return 1 - case.tuned_loss / self._constant_loss, "in cross-validation"
         ours, constant = self._losses(case.survey.fitted), self._losses(self._constant)
@@ -161,7 +162,7 @@ class Skill:
         cap = (np.quantile(constant, 0.9) if case.cost.is_robust else 0) or np.inf
         left = weight @ np.minimum(ours, cap) / (weight @ np.minimum(constant, cap))
         if isinstance(case.model, Line):
-            luck = max(1 - (case.size - 1) / len(weight), 1 / len(weight)) ** 2
+            luck = max(1 - (case.size - 1) / case.survey.count, 1 / case.survey.count) ** 2
             return float(1 - left / luck), "once luck is allowed for"
         rows, ours, constant = self._validation_losses
         if len(rows) >= 5 * FEWEST_HELD_OUT and left > 1 - 10 * NEXT_TO_NOTHING:
@@ -178,7 +179,7 @@ class Skill:
     @property
     def _optimism(self) -> float:
         """About how many times larger a line's loss is on new rows."""
-        rows = len(self.case.survey.y)
+        rows = self.case.survey.count
         return max(1 - self.case.size / rows, 1 / rows) ** -self.case.cost.power
 
     @property
@@ -187,18 +188,18 @@ class Skill:
 
     @cached_property
     def _constant(self) -> float:
-        y, weight, cost = self.case.survey.y, self.case.survey.weight, self.case.cost
+        y, weight, cost = self.case.survey.y, self.case.survey.mass, self.case.cost
         if cost.is_robust:
             return float(np.quantile(y, cost.quantile, weights=weight, method="inverted_cdf"))
         return float(np.average(y, weights=weight))
 
     @cached_property
     def _constant_loss(self) -> float:
-        return np.average(self._losses(self._constant), weights=self.case.survey.weight)
+        return np.average(self._losses(self._constant), weights=self.case.survey.mass)
 
     @cached_property
     def _training_loss(self) -> float:
-        return np.average(self._losses(self.case.survey.fitted), weights=self.case.survey.weight)
+        return np.average(self._losses(self.case.survey.fitted), weights=self.case.survey.mass)
 
     @cached_property
     def _validation_losses(self) -> np.ndarray:

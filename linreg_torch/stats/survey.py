@@ -1,37 +1,40 @@
 """One pass over the training rows, which keeps what inference, findings and plots need of each."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linreg_torch.data.rows import Block
+from linreg_torch.data.shuffle import is_sampled
+from linreg_torch.metrics import Errors
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
-from linreg_torch.solvers.threads import over_blocks
+from linreg_torch.solvers.threads import reduced
 
 SAMPLE_ROWS, RUN_ROWS = 10_000, 20  # runs of neighbours, so that their residuals can be compared
+MOST_KEPT_WHOLE = 1_000_000  # of more rows, only a fair sample and the most extreme are kept
+FAIR_ROWS, EXTREME_ROWS = 200_000, 1000
 NO_ROOM = 1e-8  # a leverage this near 1 is 1: the line must pass through the row
 HIGH_LEVERAGE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """What each row does to least squares."""
+    """What each kept row does to least squares, and sums over all the rows."""
 
     residual: np.ndarray  # (n,)  times the root of the row's weight
     leverage: np.ndarray  # (n,)
-    size: int  # the coefficients that were fitted, the intercept among them
-    meat: np.ndarray  # (size, size)  HC3's covariance of the whitened coefficients
     notable: dict[int, np.ndarray]  # the terms of the rows that pull hardest
-
-    @property
-    def df(self) -> int:
-        return len(self.residual) - self.size
+    size: int  # the coefficients that were fitted, the intercept among them
+    df: int
+    squares: float
+    meat: np.ndarray  # (size, size)  HC3's covariance of the whitened coefficients
+    left_out: Errors  # of each row as the others predict it, in the target's own units
 
     @cached_property
     def room(self) -> np.ndarray:
@@ -40,8 +43,7 @@ class Influence:
 
     @cached_property
     def standardised(self) -> np.ndarray:
-        variance = self.residual @ self.residual / self.df
-        return self.residual / np.sqrt((variance or 1) * self.room)
+        return self.residual / np.sqrt((self.squares / self.df or 1) * self.room)
 
     @cached_property
     def cooks_distance(self) -> np.ndarray:
@@ -52,12 +54,24 @@ class Influence:
 class Survey:
     """Rows of weight 0 are left out. A logged target stays logged."""
 
+    count: int  # of all the rows, kept or not
+    numbers: np.ndarray  # of those that are kept, among the training rows
+    stands_for: np.ndarray  # how many rows each kept one stands for
     y: np.ndarray
     fitted: np.ndarray
     weight: np.ndarray
-    sampled: np.ndarray  # the numbers of some rows, in order
+    sampled: np.ndarray  # the places of some rows, in order
     sampled_x: np.ndarray
     influence: Influence | None
+
+    @property
+    def is_thinned(self) -> bool:
+        return len(self.y) < self.count
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        """The weights that make a mean over the kept rows one over all."""
+        return self.weight * self.stands_for
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -66,34 +80,44 @@ class Survey:
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
-    def of(cls, problem: Problem, model: Line | Net, optimum: Optimum | None) -> "Survey":
+    def of(
+        cls, problem: Problem, model: Line | Net, optimum: Optimum | None, log_target: bool = False
+    ) -> "Survey":
         """With an `optimum`, the influence of each row on it too."""
-        rows, picked, picked_x = problem.train, list[np.ndarray](), list[np.ndarray]()
-        in_sample = _sample_mask(rows.count)
-
-        def sampling_blocks() -> Iterator[Block]:
-            start = 0
-            for block in rows.blocks():
-                wanted, start = in_sample[start : start + len(block.x)], start + len(block.x)
-                picked.append(wanted[block.weights > 0])
-                block = block.counting()
-                picked_x.append(block.x[picked[-1]])
-                yield block
-
+        rows = problem.train
         whiten = None if optimum is None else _Whitening.of(optimum, problem.intercept, rows.count)
-        parts, notable, start = [], dict[int, np.ndarray](), 0
-        meat = np.zeros((whiten.size, whiten.size) if whiten else 0)
-        for arrays, its_meat, its_rows in over_blocks(
-            partial(_of_block, model, whiten), replace(rows, blocks=sampling_blocks)
-        ):
-            parts.append(arrays)
-            meat += its_meat
-            notable |= {start + row: x for row, x in its_rows.items()}
-            start += len(arrays[0])
-        y, fitted, weight, *more = map(np.concatenate, zip(*parts, strict=True))
-        influence = whiten and Influence(more[0], more[1], whiten.size, meat, notable)
-        sampled = np.flatnonzero(np.concatenate(picked))
-        return cls(y, fitted, weight, sampled, np.concatenate(picked_x, dtype=float), influence)
+        of_block = partial(_of_block, model, whiten, log_target, rows.count, _runs(rows.count))
+        seen = reduced(of_block, rows, _merged, rows.numbered())
+        (kept,), (sampled_x,) = seen.kept, seen.sampled_x
+        numbers, stands_for = kept[NUMBER].astype(int), np.ones(kept.shape[1])
+        if rows.count > MOST_KEPT_WHOLE:
+            is_usual = ~_is_extreme(kept)
+            stands_for[is_usual] = (seen.rows - (~is_usual).sum()) / max(is_usual.sum(), 1)
+        influence = None
+        if whiten:
+            places = np.searchsorted(numbers, list(seen.notable)).clip(max=len(numbers) - 1)
+            each = zip(places.tolist(), seen.notable.items(), strict=True)
+            notable = {place: x for place, (number, x) in each if numbers[place] == number}
+            sums = whiten.size, seen.rows - whiten.size, seen.squares, seen.meat, seen.left_out
+            influence = Influence(kept[RESIDUAL], kept[LEVERAGE], notable, *sums)
+        arrays = kept[Y], kept[FITTED], kept[WEIGHT], np.flatnonzero(kept[ROLE] == IN_RUN)
+        return cls(seen.rows, numbers, stands_for, *arrays, sampled_x, influence)
+
+
+NUMBER, ROLE, Y, FITTED, WEIGHT, RESIDUAL, LEVERAGE = range(7)
+EXTREME, FAIR, IN_RUN = range(3)  # why a row is kept
+
+
+class _Seen(NamedTuple):
+    """What some rows have shown."""
+
+    kept: list[np.ndarray]  # (7, rows) each
+    sampled_x: list[np.ndarray]
+    notable: dict[int, np.ndarray]  # by number
+    rows: int
+    squares: float
+    meat: Any
+    left_out: Errors
 
 
 class _Whitening(NamedTuple):
@@ -115,28 +139,72 @@ class _Whitening(NamedTuple):
 
 
 def _of_block(
-    model: Line | Net, whiten: _Whitening | None, block: Block
-) -> tuple[list[np.ndarray], np.ndarray | float, dict[int, np.ndarray]]:
-    weight = block.weights
-    arrays = [block.y[:, 0].astype(float), model.predict(block.x)[:, 0], weight]
-    if whiten is None:
-        return arrays, 0.0, {}
-    joint = block.about(whiten.centre, spare=1)
-    joint[:, -1] = 1
-    moved = whiten.matrix.T @ joint.T  # (size + 1, n)
-    z, residual, share = moved[:-1], moved[-1], weight / whiten.total_weight
-    leverage = share * np.einsum("pn,pn->n", z, z)
-    left_out = residual / np.where(leverage < 1 - NO_ROOM, 1 - leverage, np.inf)
-    z *= share * left_out  # how far the whitened coefficients move if a row is left out
-    hardest = [(weight * leverage * left_out**2).argmax()] if len(weight) else []
-    rows = [*hardest, *np.flatnonzero(leverage > HIGH_LEVERAGE)]
-    arrays += [residual * np.sqrt(weight), leverage]
-    return arrays, z @ z.T, {int(row): block.x[row].astype(float) for row in rows}
+    model: Line | Net,
+    whiten: _Whitening | None,
+    log_target: bool,
+    count: int,
+    runs: np.ndarray,
+    numbered: tuple[np.ndarray, Block],
+) -> _Seen:
+    numbers, block = numbered
+    numbers, block = numbers[block.weights > 0], block.counting()
+    kept, weight, y = np.zeros((7, len(numbers))), block.weights, block.y[:, 0].astype(float)
+    kept[NUMBER], kept[Y], kept[WEIGHT] = numbers, y, weight
+    kept[FITTED] = model.predict(block.x)[:, 0]
+    kept[ROLE] = is_sampled(numbers, count, FAIR_ROWS) if count > MOST_KEPT_WHOLE else FAIR
+    kept[ROLE, in_run := np.isin(numbers // RUN_ROWS, runs)] = IN_RUN
+    residual, notable, meat, errors = y - kept[FITTED], {}, 0.0, Errors()
+    if whiten:
+        joint = block.about(whiten.centre, spare=1)
+        joint[:, -1] = 1
+        moved = whiten.matrix.T @ joint.T  # (size + 1, n)
+        z, residual, share = moved[:-1], moved[-1], weight / whiten.total_weight
+        leverage = kept[LEVERAGE] = share * np.einsum("pn,pn->n", z, z)
+        left_out = residual / np.where(free := leverage < 1 - NO_ROOM, 1 - leverage, np.inf)
+        z *= share * left_out  # how far the whitened coefficients move if a row is left out
+        hardest = [(weight * leverage * left_out**2).argmax()] if len(weight) else []
+        rows = [*hardest, *np.flatnonzero(leverage > HIGH_LEVERAGE)]
+        notable, meat = {int(numbers[row]): block.x[row].astype(float) for row in rows}, z @ z.T
+        pair = (y - left_out)[free], y[free]
+        errors = Errors.of(*(np.exp(pair) if log_target else pair), weight[free])  # type: ignore[call-arg]
+    residual = kept[RESIDUAL] = residual * np.sqrt(weight)
+    sampled_x, squares = block.x[in_run].astype(float), float(residual @ residual)
+    return _Seen([_thinned(kept)], [sampled_x], notable, len(y), squares, meat, errors)
 
 
-def _sample_mask(count: int) -> np.ndarray:
+def _merged(parts: Iterable[_Seen]) -> _Seen:
+    kept, sampled_x, notable = [], [], dict[int, np.ndarray]()
+    sums, waiting = [0, 0.0, 0.0, Errors()], 0
+    for part in parts:
+        kept += part.kept
+        sampled_x += part.sampled_x
+        notable |= part.notable
+        sums = [total + more for total, more in zip(sums, part[3:], strict=True)]  # type: ignore[operator]
+        if (waiting := waiting + kept[-1].shape[1]) > MOST_KEPT_WHOLE:
+            kept, waiting = [_thinned(np.hstack(kept))], 0
+    return _Seen([_thinned(np.hstack(kept))], [np.concatenate(sampled_x)], notable, *sums)  # type: ignore[arg-type]
+
+
+def _thinned(kept: np.ndarray) -> np.ndarray:
+    return kept if kept[ROLE].all() else kept[:, (kept[ROLE] > EXTREME) | _is_extreme(kept)]
+
+
+def _is_extreme(kept: np.ndarray) -> np.ndarray:
+    """The rows of the largest errors and leverages. Those of a table are so in its blocks too."""
+    is_extreme = kept[LEVERAGE] > HIGH_LEVERAGE
+    for size in (np.abs(kept[RESIDUAL]), kept[LEVERAGE]):
+        edge = (
+            np.partition(size, -EXTREME_ROWS - 1)[-EXTREME_ROWS - 1]
+            if len(size) > EXTREME_ROWS
+            else 0
+        )
+        is_extreme |= size > edge
+    return is_extreme
+
+
+def _runs(count: int) -> np.ndarray:
+    """The numbers of the runs that are sampled."""
+    runs = -(-count // RUN_ROWS)
     if count <= SAMPLE_ROWS:
-        return np.ones(count, bool)
-    runs = np.zeros(-(-count // RUN_ROWS), bool)
-    runs[np.random.default_rng(0).choice(len(runs), SAMPLE_ROWS // RUN_ROWS, replace=False)] = True
-    return runs.repeat(RUN_ROWS)[:count]
+        return np.arange(runs)
+    return np.random.default_rng(0).choice(runs, SAMPLE_ROWS // RUN_ROWS, replace=False)

@@ -16,17 +16,21 @@ def binary_target(case: Case) -> Finding | None:
     if len(y) < 2 * FEWEST_DF or low == high or ((y > low) & (y < high)).any():
         return None
     slack = 1e-9 * (high - low)
-    outside = np.mean((fitted < low - slack) | (fitted > high + slack))
+    outside = np.average(
+        (fitted < low - slack) | (fitted > high + slack), 0, case.survey.stands_for
+    )
     low, high = np.exp([low, high]) if case.log_target else (low, high)
     message = f"Binary target: {case.target!r} is only ever {low:g} or {high:g}"
-    message += f", and {percent(outside)} of the predictions lie outside that" * bool(outside)
+    message += f", and {percent(float(outside))} of the predictions lie outside that" * bool(
+        outside
+    )
     message += ". Logistic regression is the model for a yes or no."
     return Finding("binary_target", [case.target], message, None)
 
 
 def leakage(case: Case) -> Finding | None:
     survey, left = case.survey, case.share_left
-    df = len(survey.y) - case.size
+    df = survey.count - case.size
     if not left < NEAR_PERFECT_ALONE:
         return None
     x, y = survey.sampled_x, survey.y[survey.sampled]

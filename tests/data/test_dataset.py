@@ -154,7 +154,7 @@ def test_synthetic_rows_follow_their_settings():
     fitted = {"(intercept)": plain.intercept} | plain.coefficients
     assert fitted == pytest.approx(plain.result["true_coefficients"], abs=0.03)
     assert plain.metrics["test"]["rmse"] == pytest.approx(0.5, rel=0.03)
-    x = plain.dataset.selection.features
+    x = {name: strip.parts[0] for name, strip in plain.dataset.selection.features.items()}
     assert np.corrcoef(x["x1"], x["x2"])[0, 1] == pytest.approx(0.6, abs=0.02)
     assert run(noise=0, curvature=1).metrics["train"]["mse"] == pytest.approx(2 * 5, rel=0.05)
     assert (run(outliers=0.05).residuals > 10).mean() == pytest.approx(0.05, abs=0.005)

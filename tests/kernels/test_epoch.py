@@ -119,8 +119,9 @@ from linreg_torch.data.rows import Block
 from linreg_torch.kernels.epoch import CompiledEpochs, Rule
 from linreg_torch.losses import MSE
 rows, rule = Block(np.ones((1, 1)), np.ones((1, 1)), None), Rule(1, 1.0, True, 1, 0.0, 0.0)
-epochs = CompiledEpochs(rows, MSE(), np.zeros((2, 1, 1)), rule, np.zeros((1, 2)), 0, 1)
-print(next(epochs.run(0, np.ones(1), [1])).parameters[0, 0], len(epochs.kernel.stats.cache_hits))
+epochs = CompiledEpochs(rows.x.dtype, MSE(), np.zeros((2, 1, 1)), rule, np.zeros((1, 2)), 1)
+(state,) = epochs.run([(rows, np.arange(1))], 0, np.ones(1), [1])
+print(state.parameters[0, 0], len(epochs.kernel.stats.cache_hits))
 """
 
     def step_and_cache_hits():

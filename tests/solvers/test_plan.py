@@ -27,7 +27,7 @@ def plan_for(intercept=True, outputs=1, l2=0.0, **options):
 @pytest.mark.parametrize("l2", [0, 3])
 def test_limit_comes_from_the_hessian_that_autograd_finds(scaling, intercept, outputs, l2):
     plan = plan_for(intercept, outputs, l2, scaling=scaling, optimizer="momentum", momentum=0.5)
-    x, y, weight = map(torch.tensor, plan.curvature.placed)
+    x, y, weight = map(torch.tensor, next(plan.curvature.placed.blocks()))
     raw, _, raw_weight = plan.objective.problem.train.whole
     deviations = np.diag(np.cov(raw.T, aweights=raw_weight, ddof=0).diagonal() ** 0.5)
     standardise = torch.tensor(plan.coordinates.stretched(deviations))
