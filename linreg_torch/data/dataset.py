@@ -19,6 +19,7 @@ from linreg_torch.data.split import Split
 from linreg_torch.data.strips import Strip
 from linreg_torch.data.terms import expanded, logged_columns
 from linreg_torch.errors import InputError
+from linreg_torch.passes import ahead
 from linreg_torch.reading.marks import file_marks
 from linreg_torch.reading.options import Precedent
 from linreg_torch.reading.table import Table
@@ -105,8 +106,8 @@ class Dataset:
 
     def values(self, part: Places, *strips: Strip | None) -> Iterator[list[Any]]:
         """This process's blocks of some columns of one part."""
-        for place in self._members(part):
-            yield [strip and strip.at(*place) for strip in strips]
+        blocks = ([s and s.at(*place) for s in strips] for place in self._members(part))
+        return ahead(blocks) if self.selection.is_streamed else blocks
 
     def at_training_rows(self, numbers: np.ndarray, *strips: Strip) -> list[np.ndarray]:
         """Some columns at the training rows with these `numbers`, which rise. Levels are codes."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,6 +28,8 @@ from linreg_torch.reading.options import Form
 from linreg_torch.reading.spool import Spool
 from linreg_torch.reading.table import Table
 from linreg_torch.reading.values import read_numbers
+
+HASHING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,18 @@ class Selection:
     @cached_property
     def fingerprint(self) -> str:
         """Of the values that are used, however their file is written and wherever it lies."""
-        columns, digests = self.features | {"": self.y, "(weight)": self.weight}, []
-        for part in counting("Fingerprinting the rows", len(self.y.parts)):
+        columns, count = self.features | {"": self.y, "(weight)": self.weight}, len(self.y.parts)
+
+        def of(part: int) -> str:
             digest = hashlib.sha256()
             for name, strip in columns.items():
                 digest.update(json.dumps([name, (strip and strip.levels) or []]).encode())
                 digest.update(np.ascontiguousarray(strip.parts[part][:]).data if strip else b"")
-            digests.append(digest.hexdigest())
+            return digest.hexdigest()
+
+        with ThreadPoolExecutor(HASHING_THREADS) as pool:
+            done = pool.map(of, range(count))
+            digests = [next(done) for _ in counting("Fingerprinting the rows", count)]
         first, *later = digests = self.team.joined(digests)
         return hashlib.sha256("".join(digests).encode()).hexdigest() if later else first
 

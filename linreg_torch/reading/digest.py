@@ -187,7 +187,8 @@ def _absorb(table: Table, later: Table) -> None:
     new = {name: cells for name, cells in later.columns.items() if name not in table.columns}
     table.aside = {n for n in table.aside if n in later.aside or n not in later.columns}
     table.aside |= later.aside & set(new)
-    table.columns = table.columns | new
+    order = later.columns if later.columns.keys() >= table.columns.keys() else {}
+    table.columns = order | table.columns | new  # an unnamed column shows only where it is filled
     table.unnamed = table.unnamed | later.unnamed
     table.repeated = table.repeated | later.repeated
     table.sampled_marks = table.sampled_marks | later.sampled_marks

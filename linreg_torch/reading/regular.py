@@ -60,7 +60,7 @@ def read_regular(
         else Cells(c, partial(written, c.name))
         for c in frame
     ]
-    if separator == " " and any(_is_padded(cells) for cells in columns):
+    if separator == " " and ("#" in columns[0].words or any(map(_is_padded, columns))):
         return None
     lines = _lines(columns, separator, layout)
     if lines is None:

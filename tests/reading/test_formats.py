@@ -19,6 +19,8 @@ import xlwt
 import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.reading import files, table
+from linreg_torch.reading.options import Request
+from linreg_torch.reading.reader import read_table
 
 ROWS = [
     ["sold", "town", "garden", "rate", "price"],
@@ -185,4 +187,4 @@ def test_input_past_a_limit_is_refused(values, write, monkeypatch):
     monkeypatch.setattr(files, "MOST_UNPACKED_BYTES", 99)
     for name in ("gzip", "zip", "xlsx"):
         with pytest.raises(InputError, match="unpacks to more than the limit"):
-            values(write(FORMATS[name]))
+            read_table(write(FORMATS[name]), Request())
