@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 CONFIG ?= configs/diabetes.yaml
 BENCHMARK ?= benchmark
 
-.PHONY: train test lint tensorboard benchmark pictures install
+.PHONY: train test lint tensorboard benchmark gpu pictures install
 
 train: $(READY)
 	$(BIN)/linreg train $(CONFIG) $(ARGS)
@@ -25,6 +25,10 @@ tensorboard: $(READY)
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --editable ".[peers]"
 	$(BIN)/python scripts/$(BENCHMARK).py $(ARGS)
+
+gpu: $(READY)
+	$(BIN)/pytest -m gpu
+	$(BIN)/python scripts/benchmark.py --device cuda
 
 pictures: $(READY)
 	for n in $$(ls docs/lessons | grep -x '[0-9]*'); do \

@@ -61,11 +61,15 @@ def settle(problem: Problem, model: ModelOptions) -> tuple[Objective, Search | N
 
 
 def settle_for_descent(problem: Problem, model: ModelOptions) -> tuple[Objective, Search | None]:
-    """A robust loss is solved on rows in memory. Of streamed ones, a sample sets descent's aim."""
+    """A robust loss is solved on rows in memory. For streamed ones, a sample gives the start."""
     if model.loss == "mse" or not problem.training.is_sampled:
         return settle(problem, model)
-    objective, search = settle(problem.sampled(), model)
-    return Objective(problem, objective.cost, objective.solution), search
+    from linreg_torch.solvers.polish import polished
+
+    of_sample, search = settle(problem.sampled(), model)
+    objective = Objective(problem, of_sample.cost)
+    objective.solution = polished(objective, of_sample.solution)
+    return objective, search
 
 
 def _with_room_to_shrink(problem: Problem, cost: Cost, unpenalised: Line) -> Cost:

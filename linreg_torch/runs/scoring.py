@@ -36,7 +36,8 @@ def _on_samples(run: Run) -> list[str]:
     if run.objective.cost.is_robust and run.history.epochs and training.is_sampled:
         notes.append(
             f"{'The line to beat' if is_net else 'The optimum that descent is measured against'} "
-            f"comes from a sample of {training.sample.count:,} rows, as does any auto of the model."
+            f"was solved on a sample of {training.sample.count:,} rows, and refined on all. Any "
+            "auto of the model comes from that sample."
         )
     if run.saved and training.rows.count > MOST_KEPT_WHOLE:
         notes.append(

@@ -24,11 +24,13 @@ class Objective:
         return minimum(self.problem, self.cost)
 
     def value(self, line: Line) -> np.ndarray:
-        """(k,): each output's J on the training rows."""
+        """(..., k): each output's J on the training rows."""
         problem, cost = self.problem, self.cost
         value = problem.training.losses(cost, line)
         if cost.is_penalised:
-            value = value + cost.penalty(problem.penalty_units).value(line.coefficients).sum(axis=1)
+            value = value + cost.penalty(problem.penalty_units).value(line.coefficients).sum(
+                axis=-1
+            )
         return value
 
     def measure(self, line: Line) -> tuple[float, float | None, float]:
