@@ -5,7 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -236,7 +236,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _command(arguments: Sequence[str] | None, team: Team) -> Ending:
     try:
-        app(arguments, prog_name="linreg", obj=team)
+        with redirect_stdout(sys.stdout if team.leads else io.StringIO()):
+            app(arguments, prog_name="linreg", obj=team)
     except SystemExit as stop:
         return Ending(int(stop.code or 0))
     except InputError as error:

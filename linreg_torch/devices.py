@@ -1,5 +1,7 @@
 """Choose where work runs, and get rows there."""
 
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,7 +12,10 @@ from torch import Tensor
 from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
 
-ROWS_SHARE = 0.5  # of a device's free memory; a step needs the rest
+ROWS_SHARE = 0.4  # of a device's free memory; a step on a full batch may copy them
+# Beyond these, torch on MPS is reported to gather zeros, and to get products wrong.
+MOST_MPS_BYTES, MOST_MPS_ROWS = 2**33 - 1, 32_000
+OUT_OF_MEMORY = "out of memory|Invalid buffer size|ALLOC_FAILED"
 MATRIX_PRODUCTS = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # type: ignore[attr-defined]
 
 
@@ -61,7 +66,13 @@ def has_room(device: torch.device, size: int) -> bool:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return size <= ROWS_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)
-    return device.type != "mps" or size <= ROWS_SHARE * torch.mps.recommended_max_memory()
+    if device.type == "mps":
+        return size <= min(ROWS_SHARE * torch.mps.recommended_max_memory(), MOST_MPS_BYTES)
+    return True
+
+
+def most_rows_at_once(device: torch.device) -> int:
+    return MOST_MPS_ROWS if device.type == "mps" else sys.maxsize
 
 
 def prefetched(
@@ -82,8 +93,8 @@ def prefetched(
 def memory_explained() -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:  # MPS has no class for it
-        if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+    except RuntimeError as error:  # MPS and cuBLAS have no class for it
+        if not (isinstance(error, torch.OutOfMemoryError) or re.search(OUT_OF_MEMORY, str(error))):
             raise
         raise InputError(
             "The GPU ran out of memory. Close other programs that use it, lower "
@@ -106,23 +117,28 @@ def full_precision() -> Iterator[None]:
     finally:
         torch.set_float32_matmul_precision(overall)
         for backend, precision in zip(MATRIX_PRODUCTS, before, strict=True):
-            backend.fp32_precision = precision
+            backend.fp32_precision = "none"  # which follows torch.backends' own setting
+            if backend.fp32_precision != precision:
+                backend.fp32_precision = precision
 
 
 @memory_explained()
 def products_on(
-    device: str, x: np.ndarray, y: np.ndarray, weight: np.ndarray | None, centre: np.ndarray
-) -> np.ndarray:
-    """The weighted cross-products of `[[x y] - centre, 1]`, in float64."""
-    joint = torch.ones(len(x), len(centre) + 1, dtype=torch.float64, device=device)
-    for columns, part in ((slice(x.shape[1]), x), (slice(x.shape[1], -1), y)):
-        joint[:, columns] = torch.tensor(_forwards(part), device=device)
-    joint[:, :-1] -= torch.tensor(centre, device=device)
+    device: str, x: np.ndarray | Tensor, y: np.ndarray, weight: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The centre of `[x y]`, and the weighted products of `[[x y] - centre, 1]`, in float64."""
+    d = x.shape[1]
+    joint = torch.ones(len(x), d + y.shape[1] + 1, dtype=torch.float64, device=device)
+    joint[:, :d], joint[:, d:-1] = _sent(x, device), _sent(y, device)
+    shares = joint[:, -1] if weight is None else _sent(weight, device)
+    centre = shares @ joint[:, :-1] / shares.sum().clamp(min=torch.finfo(joint.dtype).tiny)
+    joint[:, :-1] -= centre
     if weight is not None:
-        joint *= torch.tensor(np.sqrt(weight), device=device)[:, None]
-    return (joint.T @ joint).numpy(force=True)
+        joint *= shares.sqrt()[:, None]
+    return centre.numpy(force=True), (joint.T @ joint).numpy(force=True)
 
 
-def _forwards(array: np.ndarray) -> np.ndarray:
-    """Torch takes no negative strides."""
-    return array.copy() if min(array.strides) < 0 else array
+def _sent(values: np.ndarray | Tensor, device: str) -> Tensor:
+    if isinstance(values, Tensor):
+        return values.detach()
+    return torch.tensor(values.copy() if min(values.strides) < 0 else values, device=device)

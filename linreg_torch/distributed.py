@@ -57,7 +57,7 @@ class Team:
         """In place: by NCCL on a GPU, and otherwise by gloo."""
         if self.size > 1:
             sums = tensor if tensor.is_cuda else tensor.cpu()  # gloo knows no MPS
-            with _talking() as dist:
+            with _talking(is_gloo=not tensor.is_cuda) as dist:
                 dist.all_reduce(sums)
             tensor.copy_(sums)
 
@@ -84,6 +84,9 @@ def run_as_team(work: Callable[[Team], Ending], tell: Callable[[str], None]) -> 
         watch.report(work(watch.team))
     except BaseException as error:
         watch.report(Ending(LOST, "".join(traceback.format_exception(error))))
+    if watch.code == 0:
+        with _talking() as dist:
+            dist.destroy_process_group()
     return watch.code
 
 
@@ -103,6 +106,9 @@ class _Watch(threading.Thread):
         self.has_ended = threading.Event()
 
     def report(self, ending: Ending) -> None:
+        if ending.code and not (ending.cause or self.team.leads):  # as after Ctrl-C
+            cause = f"Process {self.team.rank} stopped with exit code {ending.code}."
+            ending = ending._replace(cause=cause)
         self.ending = ending
         self.has_ended.set()
         self.join()
@@ -137,10 +143,12 @@ def _gathered(value: Value, size: int, group: Any = None) -> list[Value]:
 
 
 @contextmanager
-def _talking() -> Iterator[Any]:
+def _talking(is_gloo: bool = True) -> Iterator[Any]:
     import torch.distributed as dist
 
     try:
         yield dist
     except RuntimeError as error:  # which is all that gloo raises
+        if not is_gloo:  # NCCL fails for many reasons, and names them
+            raise
         raise LostContact from error

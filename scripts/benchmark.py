@@ -1,33 +1,43 @@
-"""Time reading, solvers, inference and epochs beside their peers, and compare the answers.
+"""Time each feature beside its peers, and compare the answers.
 
 The exit status is 1 if any row misses its required ratio or gives another answer.
 """
 
 import argparse
 import sys
+from functools import partial
 
 import benchmark_epochs
 import benchmark_inference
 import benchmark_reading
+import benchmark_scale
 import benchmark_solvers
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["reading", "solvers", "inference", "epochs"])
+    parser.add_argument("--only", choices=["reading", "solvers", "inference", "epochs", "scale"])
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--device", default="cpu", help="for the epochs")
+    parser.add_argument("--device", default="cpu", help="a GPU has rows of its own")
     parser.add_argument("--shrink", type=int, default=1, help="divide the rows by this")
-    given, failures = parser.parse_args(), 0
-    if given.only in (None, "reading"):
-        failures += benchmark_reading.run(given.repeats, given.shrink)
-    if given.only in (None, "solvers"):
-        failures += benchmark_solvers.run(given.repeats, given.shrink)
-    if given.only in (None, "inference"):
-        failures += benchmark_inference.run(given.repeats, given.shrink)
-    if given.only in (None, "epochs"):
-        failures += benchmark_epochs.run(given.epochs, given.repeats, given.device, given.shrink)
+    given = parser.parse_args()
+    sizes, device = (given.repeats, given.shrink), given.device
+    epochs = partial(benchmark_epochs.run, given.epochs, given.repeats, device, given.shrink)
+    tables = {
+        "reading": partial(benchmark_reading.run, *sizes),
+        "solvers": partial(benchmark_solvers.run, *sizes),
+        "inference": partial(benchmark_inference.run, *sizes),
+        "epochs": epochs,
+        "scale": partial(benchmark_scale.run, *sizes),
+    }
+    if device != "cpu":
+        tables = {"epochs": epochs}
+    if device.startswith("cuda"):
+        tables["solvers"] = partial(benchmark_solvers.run_on_gpu, *sizes, device)
+    if given.only and given.only not in tables:
+        parser.error(f"--only {given.only} does not run on {device}")
+    failures = sum(run() for name, run in tables.items() if given.only in (None, name))
     return 1 if failures else 0
 
 

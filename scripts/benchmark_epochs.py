@@ -46,6 +46,9 @@ JOBS = [
 ]
 
 
+GPU_JOBS = [Job(200_000, 100, 256, {("manual", "stock"): 30})]
+
+
 def ours(x: np.ndarray, y: np.ndarray, batch: int, epochs: int, device: str, gradients: str) -> Fit:
     def fit() -> tuple[np.ndarray, float]:
         model = DescentRegressor(
@@ -126,7 +129,7 @@ def run(epochs: int, repeats: int, device: str, shrink: int) -> int:
     """Print the table, and count the rows that fall short."""
     table = Table("job", "ours", "ms/epoch", "peer", "ms/epoch", "ratio", "required", "losses", "")
     failures = 0
-    for job in JOBS:
+    for job in JOBS if device == "cpu" else GPU_JOBS:
         job = Job(job.rows // shrink, job.columns, job.batch_size, job.required)
         results = measure(job, epochs, repeats, device)
         for (name, peer), required in job.required.items():

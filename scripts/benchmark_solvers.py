@@ -20,6 +20,8 @@ from linreg_torch import sklearn as ours
 ALPHAS = np.geomspace(0.1, 1e4, 50)
 FEWEST_ROWS, MOST_THAT_MATTER = 50, 50
 
+GPU_SHAPE, GPU_REQUIRED = (10_000_000, 100), 5
+
 
 @dataclass(frozen=True)
 class Job:
@@ -119,6 +121,31 @@ def run(repeats: int, shrink: int) -> int:
         )
     Console(width=130).print(table)
     return failures
+
+
+def run_on_gpu(repeats: int, shrink: int, device: str) -> int:
+    """Least squares on float64 rows that lie on the GPU already, for both contenders."""
+    import torch
+
+    random, (rows, columns) = torch.Generator(device).manual_seed(0), GPU_SHAPE
+    x = torch.randn(
+        rows // shrink, columns + 1, generator=random, device=device, dtype=torch.float64
+    )
+    x, y = x[:, 1:].contiguous(), x.sum(dim=1)
+    fits = {
+        "ours": lambda: ours.LinearRegression(fit_intercept=False).fit(x, y).coef_,
+        "lstsq": lambda: torch.linalg.lstsq(x, y[:, None]).solution.numpy(force=True)[:, 0],
+    }
+    for fit in fits.values():
+        fit()
+    (our_time, found), (their_time, expected) = take_turns(fits, repeats).values()
+    ratio, apart = their_time / our_time, np.abs(found - expected).max()
+    verdict = "DIFFERS" if apart > 1e-10 else "ok" if ratio >= GPU_REQUIRED else "SLOW"
+    print(
+        f"Least squares on {device}, {len(x):,} x {columns}: {1000 * our_time:,.1f} ms against "
+        f"lstsq's {1000 * their_time:,.1f}. Ratio {ratio:.1f}, required {GPU_REQUIRED}: {verdict}"
+    )
+    return verdict != "ok"
 
 
 def _fit(make: Callable[[], Any], x: np.ndarray, y: np.ndarray) -> Any:

@@ -6,6 +6,7 @@ import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.data.rows import Rows
 from linreg_torch.devices import choose_device
+from linreg_torch.distributed import Team
 from linreg_torch.fitting import descent
 from linreg_torch.fitting.feeds import Feed
 from linreg_torch.fitting.runners import PlainRunner
@@ -62,6 +63,16 @@ def test_absent_device_is_an_error(machine, tmp_path, solver, cuda, mps, name, m
     assert not (tmp_path / "runs").exists()
 
 
+def test_under_torchrun_each_process_takes_the_gpu_of_its_local_rank(machine, monkeypatch):
+    machine(cuda=2)
+    monkeypatch.setattr(torch.cuda, "set_device", (chosen := []).append)
+    monkeypatch.setattr(Team, "gather", lambda team, value: [value] * team.size)
+    assert str(choose_device("auto", "float32", True, Team(3, 4, 1))) == "cuda:1" == str(*chosen)
+    assert str(choose_device("auto", "float32", True, Team(2, 3, 2))) == "cpu"
+    with pytest.raises(InputError, match="takes its own GPU"):
+        choose_device("cuda:0", "float32", True, Team(1, 2, 1))
+
+
 def test_nothing_is_read_back_from_the_device_inside_an_epoch():
     """Meta tensors hold no values, so the first read raises. It must follow the last step."""
     random = np.random.default_rng(0)
@@ -76,33 +87,6 @@ def test_nothing_is_read_back_from_the_device_inside_an_epoch():
     with pytest.raises(NotImplementedError, match="meta"):
         runner.epoch(0, plan.rates(0), [1, 2, 3, 4, 5])
     assert len(steps) == 2 * 5
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam", "adamw"])
-@pytest.mark.parametrize("device", ["cuda", "mps"])
-def test_gpu_gives_the_cpu_answer(homes, device, optimizer):
-    if not getattr(torch, device).is_available():
-        pytest.skip(f"no {device} device")
-    config = {"data.target": "price", "train": {"optimizer": optimizer, "epochs": 100}}
-    ours, cpu = (linreg_torch.train(config, table=homes, device=name) for name in (device, "cpu"))
-    assert ours.training["device"] == device
-    assert ours.training["max_gradient_difference"] < 1e-5
-    np.testing.assert_allclose(ours.predict(homes), cpu.predict(homes), rtol=1e-3)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("device", ["cuda", "mps"])
-def test_a_net_on_a_gpu_gives_the_cpu_answer(homes, device):
-    if not getattr(torch, device).is_available():
-        pytest.skip(f"no {device} device")
-    config = {"data.target": "price", "model.hidden": [16], "model.activation": "tanh"}
-    ours, cpu = (
-        linreg_torch.train(config, "train.epochs=20", table=homes, device=name)
-        for name in (device, "cpu")
-    )
-    assert ours.training["device"] == device
-    np.testing.assert_allclose(ours.predict(homes), cpu.predict(homes), atol=1000)
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,7 @@ def test_benchmark_reports_every_job(root, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert [printed.count(word) for word in ("autograd", "least squares,", "LassoCV,")] == [3, 4, 3]
     assert "statsmodels" in printed and "the report adds" in printed
+    assert "the same coefficients: ok" in printed and "under 1,000 MB: ok" in printed
 
 
 def test_net_benchmark_has_every_contender_learn(root, monkeypatch):

@@ -65,6 +65,7 @@ class Rows:
     team: Team = ALONE  # `blocks` gives this process's share, while `count` is of all
     first: Callable[[], int] = int  # the number of the share's first row
     device: str | None = None  # a GPU to sum products on
+    resident: Block | None = None  # all the rows, if x is a tensor that lies there already
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None) -> "Rows":
@@ -77,6 +78,16 @@ class Rows:
 
         precision = np.full(n_features, precision_of(x.dtype))
         return cls(count, n_features, whole.y.shape[1], blocks, precision, whole)
+
+    def lying_on_gpu(self, x: Any) -> "Rows":
+        """With that tensor for x. Only what needs more than their summary fetches its rows."""
+        resident = self.gathered()._replace(x=x)
+
+        def blocks() -> Iterator[Block]:
+            parts = map(resident.take, block_slices(self.count, self.n_features))
+            return (part._replace(x=part.x.numpy(force=True)) for part in parts)  # type: ignore[attr-defined]
+
+        return replace(self, blocks=blocks, whole=None, device=str(x.device), resident=resident)
 
     def subset(self, numbers: np.ndarray) -> "Rows":
         """Some of the rows of an array, gathered a block at a time."""

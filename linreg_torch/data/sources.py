@@ -7,6 +7,7 @@ from linreg_torch.data.options import SOURCES, DataOptions
 from linreg_torch.data.synthetic import generate
 from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError, listing
+from linreg_torch.reading.files import STANDARD_INPUT
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.reader import read_table
 from linreg_torch.reading.table import Table
@@ -30,6 +31,8 @@ def open_source(options: DataOptions, seed: int, given: Any = None, team: Team =
         raise InputError(
             f"The config needs exactly one of data.path, data.builtin and data.synthetic. {found}."
         )
+    if team.size > 1 and options.path == STANDARD_INPUT:
+        raise InputError("Several processes cannot share standard input. Name a file.")
     truth, target_is_last = None, given is None and options.path is None
     request = Request(options, [] if options.target is None else [options.target])
     if not target_is_last:

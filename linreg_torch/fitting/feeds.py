@@ -8,7 +8,7 @@ import torch
 
 from linreg_torch.data.loader import Batches, Tensors, as_tensors, gathered_blocks, lightened
 from linreg_torch.data.shuffle import WINDOW_STREAM, epoch_order
-from linreg_torch.devices import has_room, prefetched
+from linreg_torch.devices import has_room, most_rows_at_once, prefetched
 from linreg_torch.passes import ahead, counting
 from linreg_torch.solvers.placed import Placed
 
@@ -33,7 +33,8 @@ class Feed:
     @property
     def is_plain(self) -> bool:
         """Whether every row is at hand, so that `batches` can be used."""
-        return self.placed.is_whole and self.home == self.device
+        is_at_hand = self.placed.is_whole and self.home == self.device
+        return is_at_hand and self.batch_size <= most_rows_at_once(self.device)
 
     @cached_property
     def batches(self) -> Batches:
@@ -53,7 +54,8 @@ class Feed:
             nonlocal rest
             while size:
                 rest = rest if len(rest[0]) else next(blocks)
-                part, rest = tuple(t[:size] for t in rest), tuple(t[size:] for t in rest)
+                taken = min(size, most_rows_at_once(self.device))
+                part, rest = tuple(t[:taken] for t in rest), tuple(t[taken:] for t in rest)
                 size -= len(part[0])
                 yield lightened(self.short_batch_share, *part) if is_short else part
 
@@ -98,4 +100,5 @@ class Feed:
             order = torch.from_numpy(random.permutation(len(joined[0]))).to(self.home)
             return tuple(tensor.index_select(0, order) for tensor in joined)
 
-        return ahead(map(window, counting(f"Epoch {epoch + 1}", count)))
+        windows = map(window, counting(f"Epoch {epoch + 1}", count))
+        return ahead(windows) if self.home == CPU else windows  # MPS takes only one thread

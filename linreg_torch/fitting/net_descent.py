@@ -15,7 +15,7 @@ from linreg_torch.data.shuffle import INIT_STREAM
 from linreg_torch.devices import choose_device, full_precision, memory_explained
 from linreg_torch.distributed import Team
 from linreg_torch.fitting.board import Board
-from linreg_torch.fitting.feeds import Feed
+from linreg_torch.fitting.feeds import CPU, Feed
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
 from linreg_torch.fitting.logs import BASELINE
 from linreg_torch.fitting.loops import wants_a_graph
@@ -171,12 +171,12 @@ class NetDescent:
         x, y, weight = self.plan.coordinates.place(part.sample, self.machine.dtype)
         total = sum(self.feed.team.gather(0 if weight is None else weight.sum()))
         weight = None if weight is None else weight / (total / part.sample.count)
-        return as_tensors((x, y, weight), self.feed.home)
+        return as_tensors((x, y, weight), self.device if self.feed.is_plain else CPU)
 
     def _in_parts(self, tensors: Tensors) -> Callable[[], Iterator[Batch]]:
         size = max(SCORED_AT_ONCE // max(self.model.hidden), self.plan.batch_size)
-        starts = range(0, len(tensors[0]), size)
-        return lambda: ([t[i : i + size].to(self.device) for t in tensors] for i in starts)
+        starts, device = range(0, len(tensors[0]), size), self.device  # or self would be in a cycle
+        return lambda: ([t[i : i + size].to(device) for t in tensors] for i in starts)
 
     def _in_data_units(self, module: MLP) -> Net:
         layers = self.plan.coordinates.unscaled([Line.of(layer) for layer in module.layers])

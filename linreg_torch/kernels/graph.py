@@ -4,6 +4,7 @@ A graph repeats the same kernels on the same memory. So the step finds its rows 
 counter on the device, and nothing in it may ask the host a question.
 """
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
@@ -82,6 +83,7 @@ def warm_up(step: Callable[[], Batch], device: torch.device) -> Batch:
 
 def record(step: Callable[[], Batch], device: torch.device) -> tuple[Callable[[], None], Batch]:
     """Recording runs nothing. Each replay refills the batch that is returned."""
+    gc.collect()  # freeing an older graph on the way would spoil this one
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.device(device), torch.cuda.graph(graph, stream=torch.cuda.Stream(device)):
         batch = step()

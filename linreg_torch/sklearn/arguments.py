@@ -62,6 +62,11 @@ def number(name: str, given: Any, low: float = 0, high: float = np.inf) -> float
     return float(numbers(name, given, low, high)[0])
 
 
+def lies_on_gpu(values: Any) -> bool:
+    is_table = getattr(values, "is_cuda", False) and values.ndim == 2 and len(values)
+    return bool(is_table and values.is_floating_point() and values.element_size() >= 4)
+
+
 def as_array(values: Any) -> Any:
     """A tensor as a NumPy array on the same memory. Anything else is left to scikit-learn."""
     if issparse(values):

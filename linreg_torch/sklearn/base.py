@@ -15,6 +15,7 @@ from linreg_torch.sklearn.arguments import (
     FLOATS,
     as_array,
     in_python,
+    lies_on_gpu,
     refuse_unsupported,
     row_weights,
 )
@@ -33,6 +34,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     _takes_several_outputs: ClassVar[bool] = True
     _flattens_one_column: ClassVar[bool] = False  # as scikit-learn's penalised estimators do
     _penalises_raw_units: ClassVar[bool] = True
+    _needs_only_a_summary: ClassVar[bool] = False  # so that X can stay on a GPU
 
     _no_inference: str = PENALISED
 
@@ -45,12 +47,15 @@ class Regressor(RegressorMixin, BaseEstimator):
             delattr(self, stale)
         self._optimum: Optimum | None = None
         self._targets = list(map(str, getattr(y, "columns", [getattr(y, "name", None) or "y"])))
-        X, y = self._checked(as_array(X), as_array(y))
+        tensor = X if self._needs_only_a_summary and lies_on_gpu(X) else None
+        X = as_array(X) if tensor is None else np.broadcast_to(as_array(X[:1]), X.shape)
+        X, y = self._checked(X, as_array(y))
         weights = row_weights(sample_weight, len(X))
         rows = Rows.of(X, y, weights)
+        rows = rows if tensor is None else rows.lying_on_gpu(tensor)
         self._weighing = Weighing(len(X)) if weights is None else Weighing.of([weights])
         if weights is not None and not weights.all():  # no solver looks at such a row
-            assert_all_finite(X, input_name="X")
+            assert_all_finite(rows.gathered().x, input_name="X")
         problem = Problem(
             rows,
             self._names,
@@ -63,7 +68,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             fitted = self._fit(problem, len(X) if weights is None else weights.sum())
         except InputError as error:
             # NaN in X ruins the first pass over it, so X is searched only once that has happened.
-            assert_all_finite(X, input_name="X")
+            assert_all_finite(rows.gathered().x, input_name="X")
             raise InputError(in_python(str(error))) from None
         if isinstance(fitted, Line):
             self.coef_ = fitted.coefficients[0] if self._is_flat else fitted.coefficients

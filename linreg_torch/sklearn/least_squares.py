@@ -16,6 +16,8 @@ from linreg_torch.stats.covariance import NO_DF, PENALISED
 class LinearRegression(Regressor):
     """Least squares. Redundant columns lower `rank_`, and get the smallest coefficients."""
 
+    _needs_only_a_summary = True
+
     def __init__(
         self,
         *,
@@ -44,7 +46,7 @@ class LinearRegression(Regressor):
 class Ridge(Regressor):
     """Minimises `sum(weight * error^2) + alpha * sum(coef^2)`. Outputs may differ in alpha."""
 
-    _flattens_one_column = True
+    _flattens_one_column = _needs_only_a_summary = True
 
     def __init__(
         self,

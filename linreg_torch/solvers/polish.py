@@ -11,7 +11,8 @@ from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.threads import added_up
 from linreg_torch.solvers.triangles import solve_jittered
 
-ROUNDS, JITTER = 3, 1e-10
+MOST_ROUNDS, JITTER = 30, 1e-10
+SETTLED = 1e-6  # a round that lowers J by less than this share is the last
 LENGTHS = np.r_[0, np.geomspace(1e-6, 1e2, 47)]  # all are tried in one pass
 
 
@@ -20,7 +21,7 @@ def polished(objective: Objective, line: Line) -> Line:
     problem, cost = objective.problem, objective.cost
     moments, penalty = problem.moments, cost.penalty(problem.penalty_units)
     lengths = LENGTHS * problem.typical_target[1] ** (2 - cost.power)
-    for _ in range(ROUNDS):
+    for _ in range(MOST_ROUNDS):
         (w,), gradient = line.coefficients, _loss_gradient(objective, line)
         free = (moments.spread[: moments.d] > 0) & ((w != 0) | (not cost.l1))
         pull = gradient[:-1] + penalty.l1 * np.sign(w) + penalty.l2_slope(w)
@@ -30,7 +31,10 @@ def polished(objective: Objective, line: Line) -> Line:
         )
         lift = gradient[-1] * problem.intercept - step @ moments.centre[: moments.d]
         tried = Line(w - np.outer(lengths, step)[:, None], line.intercept - lengths[:, None] * lift)
-        line = tried.at(int(objective.value(tried).argmin()))
+        values = objective.value(tried)[:, 0]
+        line = tried.at(int(values.argmin()))
+        if values.min() >= (1 - SETTLED) * values[0]:
+            break
     return line
 
 

@@ -12,6 +12,7 @@ from linreg_torch.solvers.threads import reduced
 
 SAMPLE_ROWS = 15
 MOST_WAITING_SHIFTS = 256
+CELLS_PER_GPU_BLOCK = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,12 @@ class Summary:
     @classmethod
     def of(cls, rows: Rows) -> "Summary":
         with np.errstate(over="ignore", invalid="ignore"):
-            summary = reduced(partial(_products, rows.device), rows, _merged)
+            if rows.resident:
+                size = CELLS_PER_GPU_BLOCK // rows.n_features + 1
+                spans = (slice(start, start + size) for start in range(0, rows.count, size))
+                summary = _merged(_products(rows.device, rows.resident.take(s)) for s in spans)
+            else:
+                summary = reduced(partial(_products, rows.device), rows, _merged)
         require_finite(summary.cross.diagonal())
         return summary
 
@@ -45,25 +51,29 @@ class Summary:
 
 def _products(device: str | None, block: Block) -> Summary:
     """One pass over the rows: any point near the mean keeps the products from cancelling."""
+    if device:
+        from linreg_torch.devices import products_on
+
+        near, products = products_on(device, *block)
+    else:
+        near, products = _products_here(block)
+    total = float(products[-1, -1])
+    offset = products[-1, :-1] / (total or 1)
+    return Summary(total, near + offset, products[:-1, :-1], offset)
+
+
+def _products_here(block: Block) -> tuple[np.ndarray, np.ndarray]:
     x, y, weight = block
     if weight is None:
         sample = np.hstack([part[:: -(-len(x) // SAMPLE_ROWS)] for part in (x, y)], dtype=float)
         near = np.sort(sample, axis=0)[len(sample) // 2]
     else:
         near = np.append(weight @ x, weight @ y) / (weight.sum() or 1)
-    if device:
-        from linreg_torch.devices import products_on
-
-        products = products_on(device, x, y, weight, near)
-    else:
-        joint = block.about(near, spare=1)
-        joint[:, -1] = 1
-        if weight is not None:
-            joint *= np.sqrt(weight)[:, None]
-        products = joint.T @ joint
-    total = float(products[-1, -1])
-    offset = products[-1, :-1] / (total or 1)
-    return Summary(total, near + offset, products[:-1, :-1], offset)
+    joint = block.about(near, spare=1)
+    joint[:, -1] = 1
+    if weight is not None:
+        joint *= np.sqrt(weight)[:, None]
+    return near, joint.T @ joint
 
 
 def _merged(parts: Iterable[Summary]) -> Summary:
