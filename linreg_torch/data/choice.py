@@ -21,6 +21,7 @@ from linreg_torch.reading.kinds import (
 from linreg_torch.reading.labels import read_labels
 from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
+from linreg_torch.reading.tally import MOST_SPELLINGS
 from linreg_torch.reading.values import read_numbers
 
 MOST_LEVELS = MOST_TERMS
@@ -98,7 +99,7 @@ def _why_unreadable(table: Table, name: str) -> str | None:
         return "neither numbers, dates nor text"
     if name in table.aside and cells.blank_share >= 0.5:
         return "remarks beside the table"
-    is_vast = cells.is_text and len(cells.words) > MOST_LEVELS
+    is_vast = cells.is_sampled or (cells.is_text and len(cells.words) > MOST_LEVELS)
     if is_vast and kind_of(table, name) == TEXT and is_name_like(cells.spellings.counts):
         return _names(cells)
     return None
@@ -114,9 +115,10 @@ def _names(cells: Cells) -> str:
 def _refuse_too_many_levels(table: Table, name: str) -> None:
     texts, is_sampled = table.cells(name).spellings.texts, table.cells(name).is_sampled
     count = texts.str.to_lowercase().n_unique() if len(texts) > MOST_LEVELS else 0
+    how_many = f"over {MOST_SPELLINGS:,}" if is_sampled else f"{count:,}"
     if count > MOST_LEVELS or is_sampled:
         raise InputError(
-            f"{name!r} has {'over ' * is_sampled}{count:,} levels, and the limit is "
+            f"{name!r} has {how_many} levels, and the limit is "
             f"{MOST_LEVELS:,}. Merge its rare levels, or use {list_override('data.drop', (), name)}"
         )
 

@@ -11,15 +11,12 @@ from typing import Any
 import numpy as np
 
 from linreg_torch.data.choice import Choice, choose_features
+from linreg_torch.data.codes import refuse_missing_codes
 from linreg_torch.data.gaps import settle_gaps
 from linreg_torch.data.options import DataOptions
 from linreg_torch.data.rows import block_slices
 from linreg_torch.data.strips import Strip, lines_of, strip_of
-from linreg_torch.data.suspects import (
-    refuse_bare_total,
-    refuse_labelled_totals,
-    refuse_missing_codes,
-)
+from linreg_torch.data.totals import refuse_bare_total, refuse_labelled_totals
 from linreg_torch.distributed import Team
 from linreg_torch.errors import InputError
 from linreg_torch.passes import counting

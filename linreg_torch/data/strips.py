@@ -126,7 +126,9 @@ def strip_of(
             values = read_known(_settled(piece, table, form), name, form).array
         else:
             own = read_labels(piece, name, also_missing)
-            values = np.array([*(codes[level_key(n)] for n in own.levels), -1], np.int32)[own.codes]
+            # A digest lacks levels only of a column whose gaps alone are of use.
+            known = [codes.get(level_key(level), 0) for level in own.levels]
+            values = np.array([*known, -1], np.int32)[own.codes]
         parts.append(table.spool.put(values))
     return Strip(parts, levels, table.team)
 

@@ -36,8 +36,8 @@ def read_days(table: Table, name: str, known: Form | None = None) -> Values:
     if not known and not missing.all():
         _refuse_half_converted(table, name, dates)
         way = f" with the {ORDERS[order]}" if order else ""
-        if not table.columns[name].is_sampled:
-            way += f", from {shown(np.nanmin(days))} to {shown(np.nanmax(days))}"
+        ends = np.floor(days) if table.columns[name].is_sampled else days  # a digest has each day
+        way += f", from {shown(np.nanmin(ends))} to {shown(np.nanmax(ends))}"
         table.notes.append(f"Read {name!r} as dates{way}, in days since 1970-01-01.")
         middle = (np.nanmin(days) + np.nanmax(days)) / 2
         first_year = first_year or 1920 + round(middle / 365.25)  # for new rows' short years

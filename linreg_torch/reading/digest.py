@@ -60,6 +60,10 @@ class Digest(Table):
     def row_count(self) -> int:
         return self.count
 
+    @property
+    def file_starts(self) -> list[int]:
+        return list(self.files)
+
     def keeps_text_of(self, names: Collection[str]) -> bool:
         return set(names) <= set(self.categories)
 
@@ -115,26 +119,31 @@ def digest(
     files: list[File], request: Request, categories: Sequence[str], on_disk: bool, team: Team
 ) -> Digest:
     spelled = set(categories)
+    first = _first_piece(files, request) if files[1:] else None
     while True:
         spool, own = Spool(on_disk), _Census()
         pieces = [
-            _put_by(table, own, spelled, spool) for table in read_pieces(files, request, team)
+            _put_by(_headed_like(first, table), own, spelled, spool)
+            for table in read_pieces(files, request, team)
         ]
         census = reduce(_Census.__add__, team.gather(own))
-        mixed = {name for name, t in census.tallies.items() if t.has_numbers and t.spellings}
+        mixed = {
+            name for name, t in census.tallies.items() if t.has_numbers and t.spellings is not None
+        }
         if not mixed:
             break
         spelled |= mixed  # which takes one more pass, since their numbers were not kept as text
 
-    outlines = list(census.files.values())
+    if not (outlines := list(census.files.values())):
+        raise InputError(f"{name_of(files)} has no rows.")
     whole = Table(name_of(files), NO_LINES, request, outlines[0].separator, outlines[0].has_header)
     whole.is_streamed, whole.team = on_disk, team
     for outline in outlines:
         _absorb(whole, outline)
     found = {name: census.tallies[name].cells(census.count) for name in whole.columns}
     whole.columns = {name: cells for name, (cells, _) in found.items()}
-    heads = ([line for line, _ in tally.head] for tally in census.tallies.values())
-    whole.lines = np.array(max(heads, key=len, default=[]), int)
+    heads = (tally.head_lines for tally in census.tallies.values())
+    whole.lines = max(heads, key=len, default=NO_LINES)
     if files[1:]:
         whole.notes.append(
             f"Read {len(files):,} files as one table, from {files[0].name} to {files[-1].name}. "
@@ -149,6 +158,20 @@ def digest(
         categories=categories,
         spool=spool,
     )
+
+
+def _first_piece(files: list[File], request: Request) -> Table | None:
+    options = request.options.model_copy(update={"piece_bytes": 1})
+    return next(read_pieces(files, replace(request, options=options)), None)
+
+
+def _headed_like(first: Table | None, table: Table) -> Table:
+    """Another file may write the same names in another case."""
+    for name in list(table.columns):
+        if first is not None and (known := first.find(name)) and known not in table.columns:
+            table.columns[known] = table.columns.pop(name)
+            table.repeated |= {known} if name in table.repeated else set()
+    return table
 
 
 def _put_by(table: Table, census: _Census, spelled: set[str], spool: Spool) -> StoredPiece:
@@ -187,7 +210,7 @@ def _absorb(table: Table, later: Table) -> None:
     new = {name: cells for name, cells in later.columns.items() if name not in table.columns}
     table.aside = {n for n in table.aside if n in later.aside or n not in later.columns}
     table.aside |= later.aside & set(new)
-    order = later.columns if later.columns.keys() >= table.columns.keys() else {}
+    order = later.columns if later.columns.keys() > table.columns.keys() else {}
     table.columns = order | table.columns | new  # an unnamed column shows only where it is filled
     table.unnamed = table.unnamed | later.unnamed
     table.repeated = table.repeated | later.repeated

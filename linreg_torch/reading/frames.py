@@ -15,15 +15,25 @@ from linreg_torch.reading.files import File
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table, refuse_too_wide
 
+PROBE_ROWS, BYTES_PER_CELL = 200, 8
 
-def parquet_shape(file: File) -> tuple[int, int]:
+
+def parquet_size(file: File) -> tuple[int, float]:
+    """Its rows, and about how many bytes of memory each takes, to go by the first few."""
+    rows = _row_count(file)
+    with _undamaged(file):
+        first = _scan(file).head(PROBE_ROWS).collect()
+    return rows, max(first.estimated_size() / max(len(first), 1), BYTES_PER_CELL * first.width)
+
+
+def _row_count(file: File) -> int:
     with _undamaged(file), file.open() as stream:
-        refuse_too_wide(file.name, width := len(pl.read_parquet_schema(stream)))
-        return _scan(file).select(pl.len()).collect().item(), width
+        refuse_too_wide(file.name, len(pl.read_parquet_schema(stream)))
+        return _scan(file).select(pl.len()).collect().item()
 
 
 def read_parquet(file: File, request: Request, span: range | None = None) -> Table:
-    span = range(parquet_shape(file)[0]) if span is None else span
+    span = range(_row_count(file)) if span is None else span
     with _undamaged(file):
         frame = _scan(file).slice(span.start, len(span)).collect()
     return read_frame(frame, request, file.name, span.start + 1)

@@ -1,5 +1,6 @@
 """Files as a run of small tables, so that none has to fit in memory."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,14 +15,13 @@ from linreg_torch.reading.aligned import is_aligned
 from linreg_torch.reading.cutting import Lines, Recoded, cut
 from linreg_torch.reading.delimited import START_BYTES, Plan, read_delimited, tidy_start
 from linreg_torch.reading.files import ZIP, File, decoded, unpacked, unpacking
-from linreg_torch.reading.frames import parquet_shape, read_parquet
+from linreg_torch.reading.frames import parquet_size, read_parquet
 from linreg_torch.reading.options import ReadOptions, Request
 from linreg_torch.reading.table import Table
 
 PARQUET, OLD_EXCEL = b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 MOST_HELD_BYTES = 200_000_000  # read whole, a file takes two to five times its size
 PROBE_BYTES = 1 << 22
-BYTES_PER_CELL = 8
 
 
 class Piece(NamedTuple):
@@ -53,6 +53,7 @@ def read_pieces(files: list[File], request: Request, team: Team = ALONE) -> Iter
     def own() -> Iterator[tuple[float, Table]]:
         total, done, before = sum(file.size for file in files) or 1, 0, 0
         for file in files:
+            lines_after = before
             for share, last_line, read in _pieces(file, replace(request, lines_before=before)):
                 way = min((done + share * file.size) / total, 1 - 1e-9) * team.size - team.rank
                 if way >= 1:
@@ -72,8 +73,7 @@ def name_of(files: list[File]) -> str:
 def _full_size(file: File) -> float:
     """About how many bytes it holds, once unpacked."""
     if file.read(8).startswith(PARQUET):
-        rows, width = parquet_shape(file)
-        return rows * width * BYTES_PER_CELL
+        return math.prod(parquet_size(file))
     with file.open() as raw, unpacking(file, raw) as stream:
         if stream is None or stream is raw:
             return file.size
@@ -82,16 +82,18 @@ def _full_size(file: File) -> float:
 
 
 def _pieces(file: File, request: Request) -> Iterator[Piece]:
-    """One or more. A workbook and a printed table cannot be cut."""
+    """None if it is empty. A workbook and a printed table cannot be cut."""
     if file.read(8).startswith(PARQUET):
-        rows, width = parquet_shape(file)
-        step = max(request.options.piece_bytes // (BYTES_PER_CELL * width), 1)
-        for first in range(0, max(rows, 1), step):
+        rows, row_bytes = parquet_size(file)
+        step = max(int(request.options.piece_bytes / (row_bytes or 1)), 1)
+        for first in range(0, max(rows, bool(row_bytes)), step):
             span = range(first, min(first + step, rows))
             yield Piece(first / max(rows, 1), span.stop, partial(read_parquet, file, request, span))
         return
     with file.open() as raw, unpacking(file, raw) as stream:
         start = File(file.name, stream.read(START_BYTES[-1]) if stream else OLD_EXCEL)
+    if file.pattern and not start.read().strip():
+        return
     if not start.read(8).startswith((PARQUET, OLD_EXCEL, ZIP)):
         text, encoding = _text_and_encoding(start, request)
         if not (request.options.separator == "auto" and is_aligned(text)):

@@ -65,6 +65,11 @@ class Table:
         return self
 
     @property
+    def file_starts(self) -> list[int]:
+        """The lines before each of its files."""
+        return [0]
+
+    @property
     def omissions(self) -> list[str]:
         notes = [f"Skipped {counted(n, noun)}{rest}." for (noun, rest), n in self.skipped.items()]
         if dropped := self.request.options.drop_lines:

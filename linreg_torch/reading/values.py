@@ -79,9 +79,11 @@ def stray(table: Table, name: str, row: int, kind: str, spellings: int = 1) -> I
         fix = request.dropping(table.lines[row])
         advice = f"Nor does that row hold any number. If it holds units or names, use {fix}"
     elif spellings > MANY_STRAYS and not request.precedent:
+        least = "at least " * table.columns[name].is_sampled
         advice = (
-            f"Nor are {counted(spellings - 1, 'other spelling')} there. Fix them, list the column "
-            f"in data.categorical, or leave it out with {list_override('data.drop', (), name)}"
+            f"Nor are {least}{counted(spellings - 1, 'other spelling')} there. Fix them, list "
+            f"the column in data.categorical, or leave it out with "
+            f"{list_override('data.drop', (), name)}"
         )
     elif re.search(r"\d", cell) and _has_few_levels(table, name):
         advice = (

@@ -132,6 +132,43 @@ def test_a_total_of_all_the_pieces_is_refused(write, both_ways, label):
     assert both_ways(path, size=1)["error"].endswith("Use data.drop_lines=102")
 
 
+@pytest.mark.parametrize("label", ["Subtotal", ""])
+def test_the_total_at_the_end_of_each_file_is_refused(write, label):
+    for number, (x, y) in enumerate(np.random.default_rng(0).integers(1, 50, (3, 2, 40))):
+        write(csv(kind=[*"ab" * 20, label], x=[*x, x.sum()], y=[*y, y.sum()]), f"{number}.csv")
+    for how in ((), in_pieces(50)):
+        error = outcome("*.csv", "y", *how)["error"]
+        assert error.startswith("0.csv, line 42") and error.endswith("drop_lines=42,84,126")
+
+
+@pytest.fixture
+def few_spellings(monkeypatch):
+    for name, value in {"MOST_SPELLINGS": 40, "SAMPLED_SPELLINGS": 20, "EVIDENCE_CELLS": 5}.items():
+        monkeypatch.setattr(tally, name, value)
+
+
+STAMPS = [f"0{1 + i % 9}/03/20 10:{i // 60:02}:{i % 60:02}" for i in range(399)]
+
+
+@pytest.mark.usefixtures("few_spellings")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*range(200), "1,250", *range(200, 398), "12,5"],
+        [*range(200), "1.25", *range(200, 398), "12,5"],
+        [*range(0, 798, 2), "$5"],
+        [*STAMPS, "13/03/20 10:00:00"],
+        [*STAMPS, "13/03/70 10:00:00"],
+    ],
+)
+def test_one_rare_cell_settles_a_column_of_many_spellings(write, same_result, cells):
+    path = write(csv(x=cells))
+    whole, streamed = outcome(path, "y"), outcome(path, "y", *in_pieces(900))
+    same_result(streamed, whole, 1e-6, apart=["notes"])
+    assert len(streamed.get("notes", ())) == len(whole.get("notes", ()))
+
+
+@pytest.mark.usefixtures("few_spellings")
 def test_columns_of_many_spellings_are_judged_on_a_sample(write, monkeypatch, same_result):
     random = np.random.default_rng(0)
     money = [f"${value:,.2f}" for value in random.uniform(1, 9000, 400)]
@@ -139,12 +176,11 @@ def test_columns_of_many_spellings_are_judged_on_a_sample(write, monkeypatch, sa
     columns = {"cost": money, "name": names, "kind": ["NA", "a", "b", "c"] * 100}
     path = write(csv(**columns, order_id=random.permutation(400), shop_id=np.arange(400) // 2 * 7))
     whole = outcome(path, "y")
-    monkeypatch.setattr(tally, "MOST_SPELLINGS", 40)
     monkeypatch.setattr(counters, "MOST_COMPARED", 50)
-    monkeypatch.setattr("linreg_torch.data.choice.MOST_LEVELS", 20)
     for size in (900, 7000):
         same_result(outcome(path, "y", *in_pieces(size)), whole, apart=["notes"])
     assert list(whole["coefficients"]) == ["cost", "kind=b", "kind=c", "shop_id"]
+    assert outcome(path, "y", "data.require=name", *in_pieces(900))["rows"]["train"] == 199
     assert "has over" in outcome(path, "y", "data.features=name", *in_pieces(900))["error"]
 
 
@@ -190,11 +226,12 @@ def test_a_pattern_reads_unlike_files_as_one_table(sales, write, same_result, se
         "parts/part-2",
     )
     write(frame[:0].write_csv(), "parts/part-3"), write("", "parts/part-4")
-    frame[250:].write_parquet("parts/part-10")
+    write(gzip.compress(b"\n"), "parts/part-5"), pl.DataFrame().write_parquet("parts/part-6")
+    frame[250:].rename(str.upper).write_parquet("parts/part-10")
     choices = "split.test=0.2", "data.missing=impute"
     found = outcome("parts/part-*", "price", *choices, *settings)
     same_result(found, outcome(sales, "price", *choices), 1e-8, apart=["notes", "findings"])
-    assert "Read 4 files as one table, from part-1 to part-10." in " ".join(found["notes"])
+    assert "Read 6 files as one table, from part-1 to part-10." in " ".join(found["notes"])
 
 
 def test_a_fault_in_one_of_several_files(write, linreg):
@@ -267,6 +304,13 @@ def test_memory_does_not_grow_with_the_rows(monkeypatch):
 
     peak(20_000)
     assert peak(1_000_000) - peak(200_000) < 800_000 * 4  # half a number for each further row
+
+
+def test_long_text_makes_a_parquet_file_large_and_its_pieces_short(monkeypatch):
+    pl.DataFrame({"text": [f"{i:1000}" for i in range(100)]}).write_parquet("long.parquet")
+    monkeypatch.setattr(pieces, "MOST_HELD_BYTES", 50_000)
+    tables = read_new_rows("long.parquet", Request(ReadOptions(piece_bytes=11_000)))
+    assert [len(table) for table in tables] == [11] * 9 + [1]
 
 
 def test_a_full_disk_says_where_the_rows_wait(sales, linreg, monkeypatch):
