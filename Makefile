@@ -11,7 +11,7 @@ train: $(READY)
 	$(BIN)/linreg train $(CONFIG) $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
