@@ -84,7 +84,7 @@ class Outliers:
         case, worst, is_one = self.case, rows[0], len(rows) == 1
         columns = case.columns_of(self._extreme_terms(rows[self.alone[rows]]))
         cook = figure(self.influence.cooks_distance[worst], 2)
-        part = f"{percent(share)} of the squared error and " * bool(share >= LEAST_SHARE)
+        part = f"{percent(min(share, 1))} of the squared error and " * bool(share >= LEAST_SHARE)
         message = (
             f"Outlier{'' if is_one else 's'}: {case.where(rows)} "
             f"{'lies' if is_one else 'lie'} far from the line through the other rows, with "

@@ -43,7 +43,9 @@ def test_an_epoch_has_each_row_once_and_each_window_is_a_fair_sample():
         assert sorted(orders[-1]) == list(range(5003))
         noise = np.std(orders[-1]) / 8  # of the mean of 64 rows that are drawn at random
         assert np.std([batch.mean() for batch in batches[:-1]]) < 1.3 * noise
-    assert len(rows.segments) > 4 and orders[0] == orders[2] != orders[1]
+    assert len(rows.segments) > 4 and orders[0] == orders[2]
+    assert len({*orders[0][:450]} & {*orders[1][:450]}) < 200  # the windows change too
+    assert np.abs(np.diff(sorted(orders[0][:450]))).max() < 120  # and leave out no stretch
 
 
 @pytest.mark.parametrize(

@@ -211,6 +211,32 @@ def test_text_is_cut_only_between_rows(tmp_path_factory, rows, size, end, encodi
     assert np.concatenate([table.lines for table in tables]).tolist() == starts.tolist()
 
 
+def test_a_stray_quote_does_not_hide_an_open_one(write):
+    path = write('n,a\n1,5" pipe\n2,"first\nso, second\nand, third\nlast"\n3,b\n')
+    tables = read_new_rows(path, Request(ReadOptions(stream=True, piece_bytes=14), ["n"]))
+    assert next(tables).lines.tolist() == [2, 3, 7]
+
+
+def test_skipped_rows_are_counted_through_the_pieces(write, both_ways):
+    lines = csv(x=np.arange(100) % 9).splitlines()
+    lines[5::10] = [","] * 10
+    assert both_ways(write("\n".join(lines)))["notes"] == ["Skipped 10 empty rows."]
+
+
+def test_a_counter_must_rise_through_all_the_files(write):
+    write(csv(x=range(30, 60), z=np.arange(30) % 4), "1.csv")
+    write(csv(x=range(30), z=np.arange(30) % 4), "2.csv")
+    assert "rises by 1" not in " ".join(outcome("*.csv", "y")["notes"])
+    write(csv(x=range(30), z=np.arange(30) % 4), "0.csv")
+    assert "rises by 1" in " ".join(outcome("[01].csv", "y")["notes"])
+
+
+def test_float32_columns_keep_their_rounding(tmp_path):
+    a, b, y = np.random.default_rng(0).normal(size=(3, 200)).astype(np.float32)
+    pl.DataFrame({"a": a, "b": b, "sum": a + b, "y": y}).write_parquet(path := tmp_path / "table")
+    assert outcome(path, "y", *in_pieces(1000))["coefficients"]["sum"] is None
+
+
 def test_an_endless_line_is_refused(write, monkeypatch):
     monkeypatch.setattr(cutting, "LONGEST_LINE", 1000)
     path = write(csv(x=range(300)) + "1," + "9" * 5000)

@@ -1,5 +1,7 @@
 """Of very many rows the survey keeps a sample and the extremes, while its sums cover all."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -58,3 +60,21 @@ def test_one_wrong_row_is_found_and_measured_as_among_all(fits, table):
     table["y"][12_345] += 40
     whole, thinned = fits(table, "data.drop=w")
     assert thinned.findings == whole.findings and thinned.findings[0].lines == [12_346]
+
+
+def test_extreme_rows_do_not_count_as_if_they_were_sampled(fits, table):
+    table["y"][::1500] += 6
+    whole, thinned = (run._exhibits.survey for run in fits(table, "data.drop=w"))
+    mse = [np.average(each.residual**2, weights=each.mass) for each in (whole, thinned)]
+    assert mse[1] == pytest.approx(mse[0], rel=0.1)
+
+
+def test_more_outliers_than_are_kept_have_their_full_share(fits, table):
+    table["y"][::20] += 30
+    shares = [
+        int(
+            re.search(r"(\d+)% of the squared", next(f for f in run.findings if f.lines).message)[1]
+        )
+        for run in fits(table, "data.drop=w")
+    ]
+    assert shares[1] == pytest.approx(shares[0], abs=20)
