@@ -1,6 +1,6 @@
 """Long passes over rows: telling how far they are, and fetching ahead."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 watcher = ContextVar[Callable[[str, float | None], None]]("watcher", default=lambda *_: None)
 
 
-def watched(label: str, items: Iterable[tuple[float, Item]]) -> Iterator[Item]:
+def watched(label: str, items: Iterable[tuple[float, Item]]) -> Generator[Item, None, None]:
     """Each item comes with the share of the pass that lies before it."""
     show = watcher.get()
     try:

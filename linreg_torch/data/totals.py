@@ -12,18 +12,18 @@ from linreg_torch.reading.table import Table
 
 TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|average|avg|mean)\b|\btotal:?$"
 OTHER_SUMMARY = r"^(max|min|maximum|minimum|median|sd|std|st\.? ?dev|variance|count|n)[.:]?$"
-FEWEST_ROWS_UNDER_A_BARE_TOTAL = 6
+FEWEST_ROWS_UNDER_A_BARE_TOTAL, LEAST_LONE_TOTAL = 6, 100
 MOST_LABELLED = 1_000_000  # rows that a process looks at
 
 Values = Callable[[int], np.ndarray]  # of one column, by the number of a piece
 
 
 class Sums(NamedTuple):
-    """For some rows: (3, rows) since the last such row, in its file, and in the whole table."""
+    """What some rows might be totals of."""
 
     values: np.ndarray  # (rows,)  their own
-    sums: np.ndarray
-    counts: np.ndarray
+    sums: np.ndarray  # (3, rows)  since the last such row, in its file, and in the whole table
+    counts: np.ndarray  # (3, rows)
     varies: bool
 
 
@@ -62,11 +62,14 @@ def refuse_bare_total(table: Table, target: str, columns: dict[str, Strip]) -> N
             return
         last, above, _, _ = _sums(table, lambda part: strip.parts[part][:], rows)  # noqa: B023
         is_total &= np.isnan(last) | np.isclose(last, above, 1e-6, 0)
-        is_total &= np.abs(last) > 0 if name == target else True
+        if name == target:
+            is_total &= np.abs(targets := last) > 0
         numbers += ~np.isnan(last)
     is_total = is_total.any(axis=0) & (
         (numbers > 1) | (sizes > 10 * FEWEST_ROWS_UNDER_A_BARE_TOTAL)
     )
+    if 2 * is_total.sum() <= len(rows):  # among many files, small counts add up by chance
+        is_total &= (np.abs(targets) >= LEAST_LONE_TOTAL) | (targets % 1 > 0)
     if is_total.any():
         _refuse_lines(table, target, rows[is_total])
 

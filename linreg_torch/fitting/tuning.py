@@ -17,6 +17,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.medians import robust_spread
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import ModelOptions
+from linreg_torch.solvers.polish import polished
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.robust import automatic_delta
 
@@ -64,8 +65,6 @@ def settle_for_descent(problem: Problem, model: ModelOptions) -> tuple[Objective
     """A robust loss is solved on rows in memory. For streamed ones, a sample gives the start."""
     if model.loss == "mse" or not problem.training.is_sampled:
         return settle(problem, model)
-    from linreg_torch.solvers.polish import polished
-
     of_sample, search = settle(problem.sampled(), model)
     objective = Objective(problem, of_sample.cost)
     objective.solution = polished(objective, of_sample.solution)

@@ -5,6 +5,7 @@ The rules that judge a column then run on that digest as they would on the whole
 
 import io
 from collections.abc import Collection, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -52,7 +53,7 @@ class Digest(Table):
     count: int = 0
     pieces: list[StoredPiece] = field(default_factory=list)  # this process's
     files: dict[int, Table] = field(default_factory=dict)  # by the lines before each
-    lines_of: dict[str, np.ndarray] = field(default_factory=dict)
+    cell_lines: dict[str, np.ndarray] = field(default_factory=dict)
     categories: Sequence[str] = ()
     spool: Spool = field(default_factory=lambda: Spool(on_disk=False))
 
@@ -71,7 +72,7 @@ class Digest(Table):
         return self.pieces[number].table(names)
 
     def place(self, row: int, name: str) -> str:
-        return self.place_of(int(self.lines_of[name][row]), name)
+        return self.place_of(int(self.cell_lines[name][row]), name)
 
     def place_of(self, line: int, name: str) -> str:
         before = max(before for before in self.files if before < line)
@@ -118,21 +119,21 @@ class _Census:
 def digest(
     files: list[File], request: Request, categories: Sequence[str], on_disk: bool, team: Team
 ) -> Digest:
-    spelled = set(categories)
+    spelled, request = set(categories), replace(request, has_comments=True)
     first = _first_piece(files, request) if files[1:] else None
-    while True:
-        spool, own = Spool(on_disk), _Census()
-        pieces = [
-            _put_by(_headed_like(first, table), own, spelled, spool)
-            for table in read_pieces(files, request, team)
-        ]
+    while True:  # what only the whole can show may take another pass
+        own = _Census()
+        with Spool(on_disk) as spool, closing(read_pieces(files, request, team)) as tables:
+            pieces = [_put_by(_headed_like(first, table), own, spelled, spool) for table in tables]
         census = reduce(_Census.__add__, team.gather(own))
-        mixed = {
-            name for name, t in census.tallies.items() if t.has_numbers and t.spellings is not None
-        }
-        if not mixed:
+        comments = sum(file.skipped["comment", ""] for file in census.files.values())
+        mixed = {n for n, t in census.tallies.items() if t.has_numbers and t.spellings is not None}
+        if comments and comments >= census.count:
+            request = replace(request, has_comments=False)
+        elif mixed:
+            spelled |= mixed
+        else:
             break
-        spelled |= mixed  # which takes one more pass, since their numbers were not kept as text
 
     if not (outlines := list(census.files.values())):
         raise InputError(f"{name_of(files)} has no rows.")
@@ -154,7 +155,7 @@ def digest(
         count=census.count,
         pieces=[piece for piece in pieces if len(piece.lines)],
         files=census.files,
-        lines_of={name: lines for name, (_, lines) in found.items()},
+        cell_lines={name: lines for name, (_, lines) in found.items()},
         categories=categories,
         spool=spool,
     )

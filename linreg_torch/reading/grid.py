@@ -59,19 +59,24 @@ def _decorations(columns: list[Cells], layout: Layout, request: Request) -> dict
     if request.precedent:  # predictions must line up with their rows, so only the last ones go
         is_filled[footnotes] = False
         empty = empty[empty > np.flatnonzero(is_filled).max(initial=-1)]
-    remarks = {"footnote": np.array(footnotes, int), "comment": _comments(columns[0], layout)}
+    remarks = {
+        "footnote": np.array(footnotes, int),
+        "comment": _comments(columns[0], layout, request),
+    }
     return {"empty row": empty} | remarks | _dividers(columns, names)
 
 
-def _comments(first: Cells, layout: Layout) -> np.ndarray:
-    """Where most of the first rows start so, the sign is part of their labels."""
+def _comments(first: Cells, layout: Layout, request: Request) -> np.ndarray:
+    """Where most rows start so, the sign is part of their labels."""
     if not (first.is_text and first.words.str.contains("# ", literal=True).any()):
         return np.empty(0, int)
-    usual = Cells(stripped(pl.Series([row[0] for row in layout.rows], dtype=pl.String)))
+    opening = pl.Series([row[0] or None for row in layout.rows], dtype=pl.String)
+    usual = Cells(opening, plain_mark=first.plain_mark)
     # Before a number it is a label such as "# 1", unless the column is one of numbers.
     comment = r"^# \D" if usual.plain is None else "^# "
     rows = _rows_where([first], lambda _, text: text.str.contains(comment))
-    return rows if 2 * usual.series.str.contains(comment).sum() < len(usual.series) else rows[:0]
+    are_few = 2 * len(rows) < len(first.series)
+    return rows if (are_few if request.has_comments is None else request.has_comments) else rows[:0]
 
 
 def _dividers(columns: list[Cells], names: list[str] | None) -> dict[str, np.ndarray]:

@@ -82,6 +82,7 @@ class Request:
     wanted: Sequence[str] = ()  # columns that must be there, which point to the header and sheet
     precedent: Precedent | None = None  # given if the rows are to be predicted
     lines_before: int = 0  # in earlier files of the same table, which data.drop_lines counts too
+    has_comments: bool | None = None  # whether "# " starts one. By default, unless most rows do so
 
     @property
     def legacy(self) -> str | None:

@@ -1,7 +1,7 @@
 """Files as a run of small tables, so that none has to fit in memory."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -47,7 +47,9 @@ def are_streamed(files: list[File], options: ReadOptions) -> bool:
     return sum(map(_full_size, files)) > MOST_HELD_BYTES
 
 
-def read_pieces(files: list[File], request: Request, team: Team = ALONE) -> Iterator[Table]:
+def read_pieces(
+    files: list[File], request: Request, team: Team = ALONE
+) -> Generator[Table, None, None]:
     """This process's stretch of the files. Of what lies before that, it only counts the lines."""
 
     def own() -> Iterator[tuple[float, Table]]:
@@ -82,7 +84,7 @@ def _full_size(file: File) -> float:
 
 
 def _pieces(file: File, request: Request) -> Iterator[Piece]:
-    """None if it is empty. A workbook and a printed table cannot be cut."""
+    """An empty file of a pattern has none. A workbook and a printed table cannot be cut."""
     if file.read(8).startswith(PARQUET):
         rows, row_bytes = parquet_size(file)
         step = max(int(request.options.piece_bytes / (row_bytes or 1)), 1)

@@ -14,7 +14,15 @@ class Spool:
         self.on_disk, self.size, self.lock = on_disk, 0, threading.Lock()
         if on_disk:
             self.file = tempfile.TemporaryFile(prefix="linreg-")  # noqa: SIM115
-            weakref.finalize(self, self.file.raw.close)
+            self.close = weakref.finalize(self, self.file.raw.close)
+
+    def __enter__(self) -> "Spool":
+        return self
+
+    def __exit__(self, error: type | None, *_: object) -> None:
+        """It lasts as long as its arrays are in use, but a traceback must not keep it."""
+        if error and self.on_disk:
+            self.close()
 
     def put(self, array: np.ndarray) -> "Stored":
         if not self.on_disk:

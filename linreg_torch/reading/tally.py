@@ -9,8 +9,8 @@ from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.marks import EVIDENCE_CELLS
 from linreg_torch.reading.numbers import ALWAYS_MISSING, SOMETIMES_MISSING
 
-MOST_SPELLINGS = 10_000  # twice the levels that a category may have
-SAMPLED_SPELLINGS, MOST_SHAPES = 2000, 20_000
+MOST_SPELLINGS = 10_000  # it must exceed the levels that a category may have
+SAMPLED_SPELLINGS, MOST_SHAPES, COMMONEST = 2000, 20_000, 10
 EVERY_KEY = 2**64 - 1
 FIGURE = r"^\D{0,6}\d[\d\W]*\D{0,12}$"  # a number, with any marks, signs and unit
 DAY = r"^((?:\pL+\W+){0,2}\d{1,4}(?:[-/. ]+(?:\d\d?|\pL+)[-/., ]+|\pL*, )\d{1,4})"
@@ -20,10 +20,9 @@ TEXT, LINE, COUNT = map(pl.col, ("text", "line", "count"))
 
 @dataclass
 class Tally:
-    """Every spelling, or beyond a limit those of lowest hash and one of each shape.
+    """Every spelling, or beyond a limit the commonest, those of lowest hash and one of each shape.
 
-    A shape is what settles how text is read: a number's marks and unit, or a date's day. Which
-    spellings are kept does not depend on how the rows were cut.
+    A shape is what settles how text is read: a number's marks and unit, or a date's day.
     """
 
     first: Cells  # with no rows. It stands for the column's type
@@ -66,8 +65,9 @@ class Tally:
         if self.head:
             cells = replace(cells, series=pl.concat(self.head).head(EVIDENCE_CELLS).rechunk())
         if self.spellings is not None:
-            # Words for missing are kept whatever their hash, so they count for a sample's share.
-            count = pl.when(_key(TEXT) == 0).then((COUNT * share).ceil()).otherwise(COUNT)
+            # Those that are kept whatever their hash count only for the sample's share.
+            is_extra = ~_key(TEXT).is_between(1, pl.lit(self.highest_key, pl.UInt64))
+            count = pl.when(is_extra).then((COUNT * share).ceil()).otherwise(COUNT)
             rows = _stacked(self.shapes, self.spellings.with_columns(count=count.cast(pl.Int64)))
             rows = rows.sort(LINE, COUNT)
             series = pl.concat([cells.series, rows["text"]], rechunk=True)
@@ -92,7 +92,10 @@ class Tally:
             lowest = keys.bottom_k(SAMPLED_SPELLINGS)
             if len(lowest) == SAMPLED_SPELLINGS:
                 self.highest_key = min(self.highest_key, int(lowest.to_numpy().max()))
-            found = found.filter(keys.to_numpy() <= np.uint64(self.highest_key))
+            is_common = found["count"] > found["count"].top_k(COMMONEST + 1).min()
+            found = found.filter(
+                is_common | pl.Series(keys.to_numpy() <= np.uint64(self.highest_key))
+            )
         self.spellings = found.with_columns(text=_copy(found["text"]))
 
     def _shape(self, later: pl.DataFrame) -> None:

@@ -99,7 +99,7 @@ class PredictionWriter:
         y = self._targets(table)
         self.has_residuals = y is not None if self.has_residuals is None else self.has_residuals
         if y is not None and not self.has_residuals:
-            self.doubts.append(f"Not scored: the first file has no {self.model.target!r}.")
+            self.doubts.append(f"Not scored: the first rows have no {self.model.target!r}.")
         if self.has_residuals:
             y = np.full(len(table), np.nan) if y is None else y
             ours["residual"], known = pl.Series(y - prediction, nan_to_null=True), ~np.isnan(y)

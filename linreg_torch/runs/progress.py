@@ -1,5 +1,6 @@
 """Progress, on standard error."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -32,7 +33,8 @@ class _PassLine:
             self._write("")
         elif now >= self.due.setdefault(label, now + wait):
             self.due[label] = now + (0.1 if self.is_terminal else wait)
-            self._write(f"{printable(label)[:70]}: {share:.0%}")
+            room = shutil.get_terminal_size().columns - len(": 100% ")
+            self._write(f"{printable(label)[:room]}: {share:.0%}")
 
     def _write(self, text: str) -> None:
         with suppress(OSError):

@@ -1,51 +1,52 @@
-"""Carry the robust fit of a sample on towards that of all the rows, in a few passes over them."""
+"""Carry the robust fit of a sample on to that of all the rows, by reweighted least squares."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from linreg_torch.data.rows import Block
+from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.exact import minimum
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.objective import Objective
-from linreg_torch.solvers.threads import added_up
-from linreg_torch.solvers.triangles import solve_jittered
+from linreg_torch.solvers.problem import Problem
 
-MOST_ROUNDS, JITTER = 30, 1e-10
+MOST_ROUNDS = 30
 SETTLED = 1e-6  # a round that lowers J by less than this share is the last
-LENGTHS = np.r_[0, np.geomspace(1e-6, 1e2, 47)]  # all are tried in one pass
+ROUNDED_KINK = 0.01  # of the mean error; a row on the line would otherwise weigh without end
+LENGTHS = np.r_[0, 2 ** np.arange(-4, 6, 0.5)]  # of a step, which are all tried in one pass
 
 
 def polished(objective: Objective, line: Line) -> Line:
-    """Near its minimum any loss bends much as the squared error does, up to one factor."""
-    problem, cost = objective.problem, objective.cost
-    moments, penalty = problem.moments, cost.penalty(problem.penalty_units)
-    lengths = LENGTHS * problem.typical_target[1] ** (2 - cost.power)
-    for _ in range(MOST_ROUNDS):
-        (w,), gradient = line.coefficients, _loss_gradient(objective, line)
-        free = (moments.spread[: moments.d] > 0) & ((w != 0) | (not cost.l1))
-        pull = gradient[:-1] + penalty.l1 * np.sign(w) + penalty.l2_slope(w)
-        step = np.zeros_like(w)
-        step[free] = solve_jittered(
-            moments.among(free) + np.diag(penalty.l2[free]), pull[free], JITTER
+    value = objective.value(line)[0]
+    for _ in range(MOST_ROUNDS if value else 0):
+        aim = _under_parabolas(objective, line, ROUNDED_KINK * value)
+        tried = Line.stacked(
+            Line(*(here + length * (there - here) for here, there in zip(line, aim, strict=True)))
+            for length in LENGTHS
         )
-        lift = gradient[-1] * problem.intercept - step @ moments.centre[: moments.d]
-        tried = Line(w - np.outer(lengths, step)[:, None], line.intercept - lengths[:, None] * lift)
         values = objective.value(tried)[:, 0]
-        line = tried.at(int(values.argmin()))
-        if values.min() >= (1 - SETTLED) * values[0]:
+        line, value = tried.at(int(values.argmin())), values.min()
+        if value >= (1 - SETTLED) * values[0]:
             break
     return line
 
 
-def _loss_gradient(objective: Objective, line: Line) -> np.ndarray:
-    """(d + 1,): in the coefficients of the centred columns, and in the level."""
+def _under_parabolas(objective: Objective, line: Line, least_error: float) -> Line:
+    """The minimum once each row's loss is the parabola that touches it from above, at `line`."""
     problem, cost = objective.problem, objective.cost
-    loss = (cost if cost.delta is None else replace(cost, delta=float(cost.delta[0]))).loss
+    units = np.where(problem.penalty_units > 0, problem.penalty_units, 1)
 
-    def of(block: Block) -> np.ndarray:
-        x, y, _ = block = block.counting()
-        slope = block.weights * loss.slope(torch.from_numpy(line.predict(x) - y))[:, 0].numpy()
-        return np.append(slope @ (x - problem.moments.centre[:-1]), slope.sum())
+    def blocks() -> Iterator[Block]:
+        for block in problem.train.blocks():
+            x, y, _ = block
+            size = np.abs(line.predict(x) - y).clip(least_error if cost.has_kink else cost.delta)
+            bend = 0.5 / size if cost.has_kink else cost.delta / size
+            yield Block(x / units, y - (1 - 2 * cost.quantile) * size, block.weights * bend[:, 0])
 
-    return added_up(of, problem.train) / problem.training.weight
+    rows = replace(problem.train, blocks=blocks)
+    squares = Problem(rows, problem.names, problem.intercept, standardised=False)
+    mean_bend = squares.training.summary.weight / problem.training.weight
+    found = minimum(squares, Cost(l1=cost.l1 / mean_bend, l2=cost.l2 / mean_bend))
+    return Line(found.coefficients / units, found.intercept)

@@ -92,7 +92,10 @@ class Case:
     def where(self, rows: np.ndarray) -> str:
         noun = self.row_word + "s" * (len(rows) > 1)
         origin = " (counting from 1)" * (self.row_word == "row")
-        return f"{noun} {listing([str(line) for line in self.lines[rows]], 6)}{origin}"
+        lines, count = [str(line) for line in self.lines[rows]], self.survey.stands_for[rows].sum()
+        if count > len(rows):
+            return f"{noun} {listing(lines[:6])}{origin} and others, about {count:,.0f} in all,"
+        return f"{noun} {listing(lines, 6)}{origin}"
 
     def influential(
         self, rows: np.ndarray, columns: list[str], message: str, fix: str | None

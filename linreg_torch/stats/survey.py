@@ -63,6 +63,7 @@ class Survey:
     sampled: np.ndarray  # the places of some rows, in order
     sampled_x: np.ndarray
     influence: Influence | None
+    is_binary: bool  # whether the target of all the rows has just two values
 
     @property
     def is_thinned(self) -> bool:
@@ -101,7 +102,9 @@ class Survey:
             sums = whiten.size, seen.rows - whiten.size, seen.squares, seen.meat, seen.left_out
             influence = Influence(kept[RESIDUAL], kept[LEVERAGE], notable, *sums)
         arrays = kept[Y], kept[FITTED], kept[WEIGHT], np.flatnonzero(kept[ROLE] == IN_RUN)
-        return cls(seen.rows, numbers, stands_for, *arrays, sampled_x, influence)
+        return cls(
+            seen.rows, numbers, stands_for, *arrays, sampled_x, influence, len(seen.targets) == 2
+        )
 
 
 NUMBER, ROLE, Y, FITTED, WEIGHT, RESIDUAL, LEVERAGE = range(7)
@@ -114,6 +117,7 @@ class _Seen(NamedTuple):
     kept: list[np.ndarray]  # (7, rows) each
     sampled_x: list[np.ndarray]
     notable: dict[int, np.ndarray]  # by number
+    targets: set[float]  # up to three different ones
     rows: int
     squares: float
     meat: Any
@@ -169,20 +173,22 @@ def _of_block(
         errors = Errors.of(*(np.exp(pair) if log_target else pair), weight[free])  # type: ignore[call-arg]
     residual = kept[RESIDUAL] = residual * np.sqrt(weight)
     sampled_x, squares = block.x[in_run].astype(float), float(residual @ residual)
-    return _Seen([_thinned(kept)], [sampled_x], notable, len(y), squares, meat, errors)
+    targets = {*y[:1], *(others := y[y != y[:1]])[:1], *others[others != others[:1]][:1]}
+    return _Seen([_thinned(kept)], [sampled_x], notable, targets, len(y), squares, meat, errors)
 
 
 def _merged(parts: Iterable[_Seen]) -> _Seen:
     kept, sampled_x, notable = [], [], dict[int, np.ndarray]()
-    sums, waiting = [0, 0.0, 0.0, Errors()], 0
+    targets, sums, waiting = set[float](), [0, 0.0, 0.0, Errors()], 0
     for part in parts:
         kept += part.kept
         sampled_x += part.sampled_x
         notable |= part.notable
-        sums = [total + more for total, more in zip(sums, part[3:], strict=True)]  # type: ignore[operator]
+        targets |= part.targets if len(targets) < 3 else set()
+        sums = [total + more for total, more in zip(sums, part[4:], strict=True)]  # type: ignore[operator]
         if (waiting := waiting + kept[-1].shape[1]) > MOST_KEPT_WHOLE:
             kept, waiting = [_thinned(np.hstack(kept))], 0
-    return _Seen([_thinned(np.hstack(kept))], [np.concatenate(sampled_x)], notable, *sums)  # type: ignore[arg-type]
+    return _Seen([_thinned(np.hstack(kept))], [np.concatenate(sampled_x)], notable, targets, *sums)  # type: ignore[arg-type]
 
 
 def _thinned(kept: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ PREDICTS = 0.03  # a share that is explained
 def binary_target(case: Case) -> Finding | None:
     y, fitted = case.survey.y, case.survey.fitted
     low, high = y.min(), y.max()
-    if len(y) < 2 * FEWEST_DF or low == high or ((y > low) & (y < high)).any():
+    if len(y) < 2 * FEWEST_DF or low == high or not case.survey.is_binary:
         return None
     slack = 1e-9 * (high - low)
     outside = np.average(

@@ -11,6 +11,7 @@ from linreg_torch.runs import checkpoint, execute
 from linreg_torch.solvers import part, placed
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.cost import Cost
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.placed import Placed
 
 STREAMED = "data.stream=true", "data.piece_bytes=9000"
@@ -65,6 +66,18 @@ def test_it_reaches_the_objective_of_the_table_in_memory(train, monkeypatch, set
     assert exact.value(run.model.predictor) / exact.lowest - 1 < 1e-3
     assert run.training["converged"] and (run.training["max_gradient_difference"] or 0) < 1e-5
     assert ("sample of 150 rows" in " ".join(run.notes)) == exact.cost.is_robust
+
+
+@pytest.mark.parametrize("settings", ["model.loss=mae", "model.loss=huber model.l1=0.001"])
+def test_the_optimum_allows_for_rows_that_the_sample_misses(monkeypatch, settings):
+    a, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    rare = np.isin(np.arange(3000), [7, 1500]) * 1.0
+    pl.DataFrame({"a": a, "rare": rare, "y": a + 5000 * rare + noise}).write_csv("rare.csv")
+    monkeypatch.setattr(part, "MOST_SAMPLE_ROWS", 100)
+    more = "train.solver=descent", "train.epochs=1", *STREAMED
+    ours = linreg_torch.fit("rare.csv", "y", *settings.split(), *more, out=False).objective
+    assert not ours.problem.training.typical.x[:, 1].any()
+    assert ours.lowest == pytest.approx(Objective(ours.problem, ours.cost).lowest, rel=1e-4)
 
 
 def test_a_full_batch_in_parts_takes_the_same_steps(train):

@@ -157,6 +157,7 @@ STAMPS = [f"0{1 + i % 9}/03/20 10:{i // 60:02}:{i % 60:02}" for i in range(399)]
         [*range(200), "1,250", *range(200, 398), "12,5"],
         [*range(200), "1.25", *range(200, 398), "12,5"],
         [*range(0, 798, 2), "$5"],
+        ["0" if i % 5 else f"name{i}x" for i in range(400)],
         [*STAMPS, "13/03/20 10:00:00"],
         [*STAMPS, "13/03/70 10:00:00"],
     ],
@@ -164,6 +165,8 @@ STAMPS = [f"0{1 + i % 9}/03/20 10:{i // 60:02}:{i % 60:02}" for i in range(399)]
 def test_one_rare_cell_settles_a_column_of_many_spellings(write, same_result, cells):
     path = write(csv(x=cells))
     whole, streamed = outcome(path, "y"), outcome(path, "y", *in_pieces(900))
+    for each in (streamed, whole):
+        each["error"] = each.get("error", "").partition("Nor are")[0]  # of a sample, fewer
     same_result(streamed, whole, 1e-6, apart=["notes"])
     assert len(streamed.get("notes", ())) == len(whole.get("notes", ()))
 
@@ -221,6 +224,32 @@ def test_skipped_rows_are_counted_through_the_pieces(write, both_ways):
     lines = csv(x=np.arange(100) % 9).splitlines()
     lines[5::10] = [","] * 10
     assert both_ways(write("\n".join(lines)))["notes"] == ["Skipped 10 empty rows."]
+
+
+@pytest.mark.parametrize(("marked", "rows"), [(300, 420), (70, 120)])
+def test_a_hash_starts_a_comment_unless_most_of_all_the_rows_have_one(
+    write, both_ways, marked, rows
+):
+    labels = [*"ab" * 60, *["# A", "# B"] * (marked // 2)]
+    for cells in (labels, labels[::-1]):
+        assert both_ways(write(csv(g=cells, x=np.arange(len(cells)) % 9)))["rows"]["train"] == rows
+
+
+def test_small_counts_that_add_up_in_one_file_of_several_are_no_total(write):
+    write("x,y\n0,0\n1,0\n0,1\n0,0\n0,0\n1,1\n", "1.csv"), write(csv(x=np.arange(9) % 4), "2.csv")
+    assert outcome("*.csv", "y")["rows"]["train"] == 15
+    write("x,y\n1,50\n2,60\n3,70\n4,80\n5,90\n15,350\n", "1.csv")
+    assert outcome("*.csv", "y")["error"].endswith("data.drop_lines=7")
+
+
+def test_a_failed_read_gives_back_its_disk_at_once(write, monkeypatch):
+    made, make = [], spool.tempfile.TemporaryFile
+    monkeypatch.setattr(
+        spool.tempfile, "TemporaryFile", lambda **_: made.append(make()) or made[-1]
+    )
+    with pytest.raises(InputError, match="found 1 cell") as kept:
+        linreg_torch.fit(write(csv(x=range(300)) + "5\n1,2\n"), "y", *in_pieces(500))
+    assert kept.traceback and [file.closed for file in made] == [True]
 
 
 def test_a_counter_must_rise_through_all_the_files(write):

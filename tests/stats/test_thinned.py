@@ -71,10 +71,17 @@ def test_extreme_rows_do_not_count_as_if_they_were_sampled(fits, table):
 
 def test_more_outliers_than_are_kept_have_their_full_share(fits, table):
     table["y"][::20] += 30
-    shares = [
-        int(
-            re.search(r"(\d+)% of the squared", next(f for f in run.findings if f.lines).message)[1]
-        )
-        for run in fits(table, "data.drop=w")
+    messages = [
+        next(f for f in run.findings if f.lines).message for run in fits(table, "data.drop=w")
     ]
+    shares = [int(re.search(r"(\d+)% of the squared", message)[1]) for message in messages]
     assert shares[1] == pytest.approx(shares[0], abs=20)
+    count = re.search(r"about ([\d,]+) in all", messages[1])[1]
+    assert int(count.replace(",", "")) == pytest.approx(1500, rel=0.25)
+
+
+def test_a_target_is_binary_only_if_it_is_so_in_every_row(fits, table):
+    table["y"] = 1.0 * (table["a"] > 0)
+    assert fits(table)[1].findings[0].code == "binary_target"
+    table["y"][np.argmin(np.abs(table["a"]))] = 0.5
+    assert "binary_target" not in {finding.code for finding in fits(table)[1].findings}
