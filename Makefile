@@ -10,8 +10,9 @@ BENCHMARK ?= benchmark
 train: $(READY)
 	$(BIN)/linreg train $(CONFIG) $(ARGS)
 
+# Idle threads sleep, or one worker's would spin on the other's core.
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

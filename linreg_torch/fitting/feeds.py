@@ -84,10 +84,7 @@ class Feed:
         random = np.random.default_rng([self.seed, WINDOW_STREAM, epoch, self.team.rank])
         segments = self.placed.segments if self.home == CPU else self._held
         count = -(-self.placed.own_count // self.placed.window_rows)
-        turns, is_one_batch = (
-            random.integers(0, count or 1, len(segments)),
-            len(self.global_sizes) == 1,
-        )
+        turns = random.integers(0, count or 1, len(segments))
 
         def window(number: int) -> Tensors:
             stretches = []
@@ -95,7 +92,7 @@ class Feed:
                 span = slice(*(len(segment[0]) * edge // count for edge in (place, place + 1)))
                 stretches.append([torch.as_tensor(array[span]) for array in segment])
             joined = tuple(map(torch.cat, zip(*stretches, strict=True)))
-            if is_one_batch:
+            if self.batch_size == self.placed.count:  # the order within one batch is idle
                 return joined
             order = torch.from_numpy(random.permutation(len(joined[0]))).to(self.home)
             return tuple(tensor.index_select(0, order) for tensor in joined)

@@ -217,5 +217,4 @@ def _absorb(table: Table, later: Table) -> None:
     table.repeated = table.repeated | later.repeated
     table.sampled_marks = table.sampled_marks | later.sampled_marks
     table.missing_numbers = table.missing_numbers | later.missing_numbers
-    table.skipped = table.skipped + later.skipped
-    table.notes = list(dict.fromkeys(table.notes + later.notes))
+    table.take_notes(later)

@@ -88,7 +88,7 @@ def _pieces(file: File, request: Request) -> Iterator[Piece]:
     if file.read(8).startswith(PARQUET):
         rows, row_bytes = parquet_size(file)
         step = max(int(request.options.piece_bytes / (row_bytes or 1)), 1)
-        for first in range(0, max(rows, bool(row_bytes)), step):
+        for first in range(0, max(rows, not file.pattern), step):
             span = range(first, min(first + step, rows))
             yield Piece(first / max(rows, 1), span.stop, partial(read_parquet, file, request, span))
         return

@@ -10,7 +10,7 @@ from linreg_torch.reading.digest import digest
 from linreg_torch.reading.files import File, open_files, user_path
 from linreg_torch.reading.frames import read_frame
 from linreg_torch.reading.options import Request
-from linreg_torch.reading.pieces import are_streamed, read_pieces, read_whole
+from linreg_torch.reading.pieces import are_streamed, name_of, read_pieces, read_whole
 from linreg_torch.reading.table import Table
 
 
@@ -47,6 +47,7 @@ def read_new_rows(given: Any, request: Request, source: str = "the table") -> It
         return
     files = open_files(user_path(given))
     is_whole = len(files) == 1 and not are_streamed(files, request.options)
+    table = None
     for table in [read_whole(files[0], request)] if is_whole else read_pieces(files, request):
         widths = request.precedent and request.precedent.unnamed_widths
         if widths and not table.has_header and len(table.columns) not in widths:
@@ -56,6 +57,8 @@ def read_new_rows(given: Any, request: Request, source: str = "the table") -> It
                 f"columns, or a header such as {','.join(request.wanted[:3])}"
             )
         yield table
+    if table is None:
+        raise InputError(f"{name_of(files)} has no rows.")
 
 
 def _require_same_everywhere(files: list[File], team: Team) -> None:

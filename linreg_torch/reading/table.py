@@ -76,6 +76,10 @@ class Table:
             notes.append(f"data.drop_lines leaves out {listing([*map(str, dropped)])}.")
         return notes
 
+    def take_notes(self, later: "Table") -> None:
+        self.skipped = self.skipped + later.skipped
+        self.notes = list(dict.fromkeys(self.notes + later.notes))
+
     def add_columns(self, header: Sequence[str], columns: Sequence[Cells]) -> None:
         refuse_too_wide(self.source, len(columns))
         is_past_gap = False

@@ -89,13 +89,13 @@ class PredictionWriter:
 
     def _columns(self, table: Table) -> dict[str, pl.Series]:
         prediction, bounds, notes = self.model.predict_fully(table, self.interval, self.level)
-        self._take_notes(table)
+        if self.seen is None:
+            self.seen = Table(table.source, table.lines, table.request)
+        self.seen.take_notes(table)
         ours = {"prediction": pl.Series(prediction)}
         if self.interval is not None:
             ours |= {"lower": pl.Series(bounds[0]), "upper": pl.Series(bounds[1])}
-            self.doubts = list(
-                dict.fromkeys(self.doubts + _doubts(self.model, table, self.interval))
-            )
+            self.doubts += _doubts(self.model, table, self.interval)
         y = self._targets(table)
         self.has_residuals = y is not None if self.has_residuals is None else self.has_residuals
         if y is not None and not self.has_residuals:
@@ -107,12 +107,6 @@ class PredictionWriter:
         ours["note"] = pl.Series(notes, dtype=pl.String).replace("", None)
         self.flagged += ours["note"].count()
         return ours
-
-    def _take_notes(self, table: Table) -> None:
-        if self.seen is None:
-            self.seen = Table(table.source, table.lines, table.request)
-        self.seen.notes = list(dict.fromkeys(self.seen.notes + table.notes))
-        self.seen.skipped += table.skipped
 
     def _targets(self, table: Table) -> np.ndarray | None:
         """Predictions need none, so a fault among them only costs the residuals."""

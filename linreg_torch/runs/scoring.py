@@ -12,7 +12,7 @@ from linreg_torch.metrics import score
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.huber import SMALLEST_DELTA
-from linreg_torch.stats.survey import FAIR_ROWS, MOST_KEPT_WHOLE
+from linreg_torch.stats.thinning import notes_on_thinning
 
 FLAG_NOTES = {
     "unseen": "a level unseen in training, which takes the average effect",
@@ -39,12 +39,7 @@ def _on_samples(run: Run) -> list[str]:
             f"was solved on a sample of {training.sample.count:,} rows, and refined on all. Any "
             "auto of the model comes from that sample."
         )
-    if run.saved and training.rows.count > MOST_KEPT_WHOLE:
-        notes.append(
-            f"Findings and plots use a sample of about {FAIR_ROWS:,} training rows, with the most "
-            "extreme of the others. Metrics and standard errors cover every row."
-        )
-    return notes
+    return notes + notes_on_thinning(training.rows.count if run.saved else 0)
 
 
 def _evaluate(

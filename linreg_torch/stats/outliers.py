@@ -11,7 +11,8 @@ from linreg_torch.errors import counted, figure
 from linreg_torch.solvers.medians import robust_spread
 from linreg_torch.stats.case import LEVEL, Case
 from linreg_torch.stats.findings import MOST_LINES, Finding, percent
-from linreg_torch.stats.survey import HIGH_LEVERAGE, Influence
+from linreg_torch.stats.survey import Influence
+from linreg_torch.stats.thinning import HIGH_LEVERAGE
 
 LEAST_SHARE, GROSS_SHARE = 0.03, 0.25  # of the squared error
 ALONE = 0.05  # of an average row's room; with less, the line follows a row wherever it is

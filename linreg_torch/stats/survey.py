@@ -8,19 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg_torch.data.rows import Block
-from linreg_torch.data.shuffle import is_sampled
 from linreg_torch.metrics import Errors
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.threads import reduced
+from linreg_torch.stats.thinning import (
+    FIELDS,
+    FITTED,
+    HIGH_LEVERAGE,
+    IN_RUN,
+    LEVERAGE,
+    NUMBER,
+    RESIDUAL,
+    ROLE,
+    WEIGHT,
+    Thinning,
+    Y,
+    thinned,
+)
 
-SAMPLE_ROWS, RUN_ROWS = 10_000, 20  # runs of neighbours, so that their residuals can be compared
-MOST_KEPT_WHOLE = 1_000_000  # of more rows, only a fair sample and the most extreme are kept
-FAIR_ROWS, EXTREME_ROWS = 200_000, 1000
+MOST_WAITING_ROWS = 1_000_000  # before they are thinned again
 NO_ROOM = 1e-8  # a leverage this near 1 is 1: the line must pass through the row
-HIGH_LEVERAGE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +95,12 @@ class Survey:
         cls, problem: Problem, model: Line | Net, optimum: Optimum | None, log_target: bool = False
     ) -> "Survey":
         """With an `optimum`, the influence of each row on it too."""
-        rows = problem.train
+        rows, thinning = problem.train, Thinning(problem.train.count)
         whiten = None if optimum is None else _Whitening.of(optimum, problem.intercept, rows.count)
-        of_block = partial(_of_block, model, whiten, log_target, rows.count, _runs(rows.count))
+        of_block = partial(_of_block, model, whiten, log_target, thinning)
         seen = reduced(of_block, rows, _merged, rows.numbered())
         (kept,), (sampled_x,) = seen.kept, seen.sampled_x
-        numbers, stands_for = kept[NUMBER].astype(int), np.ones(kept.shape[1])
-        if rows.count > MOST_KEPT_WHOLE:
-            is_usual = ~_is_extreme(kept)
-            stands_for[is_usual] = (seen.rows - (~is_usual).sum()) / max(is_usual.sum(), 1)
+        numbers, stands_for = kept[NUMBER].astype(int), thinning.stands_for(kept, seen.rows)
         influence = None
         if whiten:
             places = np.searchsorted(numbers, list(seen.notable)).clip(max=len(numbers) - 1)
@@ -107,14 +114,10 @@ class Survey:
         )
 
 
-NUMBER, ROLE, Y, FITTED, WEIGHT, RESIDUAL, LEVERAGE = range(7)
-EXTREME, FAIR, IN_RUN = range(3)  # why a row is kept
-
-
 class _Seen(NamedTuple):
     """What some rows have shown."""
 
-    kept: list[np.ndarray]  # (7, rows) each
+    kept: list[np.ndarray]  # (FIELDS, rows) each
     sampled_x: list[np.ndarray]
     notable: dict[int, np.ndarray]  # by number
     targets: set[float]  # up to three different ones
@@ -146,17 +149,14 @@ def _of_block(
     model: Line | Net,
     whiten: _Whitening | None,
     log_target: bool,
-    count: int,
-    runs: np.ndarray,
+    thinning: Thinning,
     numbered: tuple[np.ndarray, Block],
 ) -> _Seen:
     numbers, block = numbered
     numbers, block = numbers[block.weights > 0], block.counting()
-    kept, weight, y = np.zeros((7, len(numbers))), block.weights, block.y[:, 0].astype(float)
+    kept, weight, y = np.zeros((FIELDS, len(numbers))), block.weights, block.y[:, 0].astype(float)
     kept[NUMBER], kept[Y], kept[WEIGHT] = numbers, y, weight
-    kept[FITTED] = model.predict(block.x)[:, 0]
-    kept[ROLE] = is_sampled(numbers, count, FAIR_ROWS) if count > MOST_KEPT_WHOLE else FAIR
-    kept[ROLE, in_run := np.isin(numbers // RUN_ROWS, runs)] = IN_RUN
+    kept[FITTED], kept[ROLE] = model.predict(block.x)[:, 0], thinning.roles(numbers)
     residual, notable, meat, errors = y - kept[FITTED], {}, 0.0, Errors()
     if whiten:
         joint = block.about(whiten.centre, spare=1)
@@ -172,9 +172,9 @@ def _of_block(
         pair = (y - left_out)[free], y[free]
         errors = Errors.of(*(np.exp(pair) if log_target else pair), weight[free])  # type: ignore[call-arg]
     residual = kept[RESIDUAL] = residual * np.sqrt(weight)
-    sampled_x, squares = block.x[in_run].astype(float), float(residual @ residual)
+    sampled_x, squares = block.x[kept[ROLE] == IN_RUN].astype(float), float(residual @ residual)
     targets = {*y[:1], *(others := y[y != y[:1]])[:1], *others[others != others[:1]][:1]}
-    return _Seen([_thinned(kept)], [sampled_x], notable, targets, len(y), squares, meat, errors)
+    return _Seen([thinned(kept)], [sampled_x], notable, targets, len(y), squares, meat, errors)
 
 
 def _merged(parts: Iterable[_Seen]) -> _Seen:
@@ -186,31 +186,6 @@ def _merged(parts: Iterable[_Seen]) -> _Seen:
         notable |= part.notable
         targets |= part.targets if len(targets) < 3 else set()
         sums = [total + more for total, more in zip(sums, part[4:], strict=True)]  # type: ignore[operator]
-        if (waiting := waiting + kept[-1].shape[1]) > MOST_KEPT_WHOLE:
-            kept, waiting = [_thinned(np.hstack(kept))], 0
-    return _Seen([_thinned(np.hstack(kept))], [np.concatenate(sampled_x)], notable, targets, *sums)  # type: ignore[arg-type]
-
-
-def _thinned(kept: np.ndarray) -> np.ndarray:
-    return kept if kept[ROLE].all() else kept[:, (kept[ROLE] > EXTREME) | _is_extreme(kept)]
-
-
-def _is_extreme(kept: np.ndarray) -> np.ndarray:
-    """The rows of the largest errors and leverages. Those of a table are so in its blocks too."""
-    is_extreme = kept[LEVERAGE] > HIGH_LEVERAGE
-    for size in (np.abs(kept[RESIDUAL]), kept[LEVERAGE]):
-        edge = (
-            np.partition(size, -EXTREME_ROWS - 1)[-EXTREME_ROWS - 1]
-            if len(size) > EXTREME_ROWS
-            else 0
-        )
-        is_extreme |= size > edge
-    return is_extreme
-
-
-def _runs(count: int) -> np.ndarray:
-    """The numbers of the runs that are sampled."""
-    runs = -(-count // RUN_ROWS)
-    if count <= SAMPLE_ROWS:
-        return np.arange(runs)
-    return np.random.default_rng(0).choice(runs, SAMPLE_ROWS // RUN_ROWS, replace=False)
+        if (waiting := waiting + kept[-1].shape[1]) > MOST_WAITING_ROWS:
+            kept, waiting = [thinned(np.hstack(kept))], 0
+    return _Seen([thinned(np.hstack(kept))], [np.concatenate(sampled_x)], notable, targets, *sums)  # type: ignore[arg-type]

@@ -303,6 +303,16 @@ def test_a_fault_in_one_of_several_files(write, linreg):
     assert outcome(write("x,y\n1,2\n2,3\n3,5\n", "[a].csv"), "y")["coefficients"] == {"x": 1.5}
 
 
+def test_empty_parts_hide_no_file_s_name_and_alone_are_no_table(write, linreg):
+    frame = pl.DataFrame({"x": [1.0, 2, 3, 4], "y": [2.0, 3, 5, 4]})
+    folder = linreg_torch.fit(frame, "y").folder
+    frame[:0].write_parquet("a.parquet"), (frame - 1).write_parquet("b.parquet")
+    assert outcome("*.parquet", "y", "terms.log=x")["error"].startswith("b.parquet, row 1,")
+    write("\n", "a.csv"), write(" ", "b.csv")
+    for command in (["fit", "*.csv", "--target", "y"], ["predict", folder, "*.csv"]):
+        assert linreg(*command).err == "*.csv has no rows.\n"
+
+
 def test_predictions_are_the_same(sales, write, linreg):
     folder = linreg_torch.fit(sales, "price", "data.weight=weight").folder
     lines = sales.read_text().splitlines()
@@ -344,7 +354,8 @@ def test_a_sweep_streams(sales):
 
 def test_memory_does_not_grow_with_the_rows(monkeypatch):
     for name, value in (("MOST_KEPT_WHOLE", 12_000), ("FAIR_ROWS", 2000), ("EXTREME_ROWS", 50)):
-        monkeypatch.setattr(f"linreg_torch.stats.survey.{name}", value)
+        monkeypatch.setattr(f"linreg_torch.stats.thinning.{name}", value)
+    monkeypatch.setattr("linreg_torch.stats.survey.MOST_WAITING_ROWS", 12_000)
 
     def peak(rows):
         x = np.random.default_rng(0).normal(size=(rows, 3))

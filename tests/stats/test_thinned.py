@@ -7,8 +7,7 @@ import pytest
 
 import linreg_torch
 from linreg_torch.data import rows
-from linreg_torch.runs import scoring
-from linreg_torch.stats import survey
+from linreg_torch.stats import survey, thinning
 
 
 @pytest.fixture
@@ -23,8 +22,8 @@ def fits(monkeypatch):
             "SAMPLE_ROWS": 600,
         }
         for name, value in limits.items():
-            monkeypatch.setattr(survey, name, value)
-        monkeypatch.setattr(scoring, "MOST_KEPT_WHOLE", 3000)
+            monkeypatch.setattr(thinning, name, value)
+        monkeypatch.setattr(survey, "MOST_WAITING_ROWS", 3000)
         monkeypatch.setattr(rows, "CELLS_PER_BLOCK", 1)
         return whole, linreg_torch.fit(table, "y", *settings, out=False)
 
