@@ -13,6 +13,9 @@ import benchmark_reading
 import benchmark_scale
 import benchmark_solvers
 
+from linreg_torch.devices import choose_device
+from linreg_torch.errors import InputError
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -23,6 +26,10 @@ def main() -> int:
     parser.add_argument("--shrink", type=int, default=1, help="divide the rows by this")
     given = parser.parse_args()
     sizes, device = (given.repeats, given.shrink), given.device
+    try:
+        choose_device(device, "float32", worth_a_gpu=False)
+    except InputError as error:
+        parser.error(str(error))
     epochs = partial(benchmark_epochs.run, given.epochs, given.repeats, device, given.shrink)
     tables = {
         "reading": partial(benchmark_reading.run, *sizes),

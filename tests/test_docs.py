@@ -88,6 +88,15 @@ def test_benchmark_reports_every_job(root, monkeypatch, capsys):
     assert "the same coefficients: ok" in printed and "under 1,000 MB: ok" in printed
 
 
+def test_the_gpu_s_least_squares_row_compares_answers(root, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(root / "scripts")
+    monkeypatch.setattr("timing.REST", 0)
+    monkeypatch.setattr("timing.SHORTEST_TURN", 1e-3)
+    runpy.run_path(root / "scripts/benchmark_solvers.py")["run_on_gpu"](1, 5000, "cpu")
+    printed = capsys.readouterr().out
+    assert "2,000 x 100" in printed and "DIFFERS" not in printed
+
+
 def test_net_benchmark_has_every_contender_learn(root, monkeypatch):
     monkeypatch.syspath_prepend(root / "scripts")
     contenders = runpy.run_path(root / "scripts/benchmark_nets.py")["contenders"]
