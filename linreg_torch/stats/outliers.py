@@ -129,7 +129,10 @@ class Outliers:
         return (x - optimum.x_centre) @ optimum.whitener @ directions
 
     def _extreme_terms(self, rows: np.ndarray) -> np.ndarray:
-        return np.abs(self._say(rows)).argmax(axis=1)
+        """Of equals the last, whatever the rounding."""
+        say = np.abs(self._say(rows))
+        is_top = say >= (1 - 1e-9) * say.max(axis=1, keepdims=True)
+        return say.shape[1] - 1 - is_top[:, ::-1].argmax(axis=1)
 
     def _without(self, row: int) -> str:
         case, influence, optimum = self.case, self.influence, self.case.problem.optimum

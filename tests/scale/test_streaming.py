@@ -76,6 +76,14 @@ def test_redundant_columns_and_refinement_merge_too(write, both_ways):
     assert result["coefficients"]["total"] is None
 
 
+def test_rounding_does_not_decide_whether_a_lone_row_is_a_rare_level(write):
+    rows = ["n,kind,y", "0,v,-0.82", "0,v,-0.07", "0,a,0.51", "0,a,1.35", "1,z,1", "1,b,0", "1,b,2"]
+    for seed in range(12):
+        path = write("\n".join([rows[0], *np.random.default_rng(seed).permutation(rows[1:])]))
+        findings = outcome(path, "y", *in_pieces(10 + seed))["findings"]
+        assert [finding["code"] for finding in findings] == ["too_few_rows", "redundant_column"]
+
+
 def test_size_chooses_streaming_and_counts_what_is_packed(sales, write, monkeypatch):
     packed, frame = write(gzip.compress(sales.read_bytes()), "sales.gz"), pl.read_csv(sales)
     frame.write_parquet("sales.parquet")
