@@ -1,6 +1,5 @@
 """The `linreg` command. Each command imports what it needs, so that help is instant."""
 
-import glob
 import io
 import os
 import sys
@@ -89,20 +88,18 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
 ) -> None:
     """Predict new rows with a saved model, as CSV."""
+    from linreg_torch.reading.files import matching, user_path
     from linreg_torch.runs.folder import CONFIG, MODEL, REPORT, RESULT, write_atomically
     from linreg_torch.runs.model_file import load
     from linreg_torch.runs.predictions import PredictionWriter, read_rows
     from linreg_torch.runs.progress import showing_passes
     from linreg_torch.stats.inference import LEVEL
 
-    matches = glob.glob(data[0], recursive=True)  # noqa: PTH207
-    inputs = [
-        data[0],
-        *matches,
-        *map(str, (run, run / MODEL, run / RESULT, run / CONFIG, run / REPORT)),
-    ]
-    if out and out.exists() and any(map(out.samefile, filter(os.path.isfile, inputs))):
-        raise InputError(f"--out {out} would replace an input. Choose another name.")
+    if out and out.exists():
+        path, of_run = user_path(data[0]), [run / name for name in (MODEL, RESULT, CONFIG, REPORT)]
+        inputs = [path, *(file.content for file in matching(path)), run, *of_run]
+        if any(out.samefile(str(each)) for each in inputs if os.path.isfile(each)):  # noqa: PTH113
+            raise InputError(f"--out {out} would replace an input. Choose another name.")
     if level is not None and interval is None:
         raise InputError("--level belongs to an interval. Add --interval prediction")
     writer = PredictionWriter(load(run), keep or [], interval, LEVEL if level is None else level)

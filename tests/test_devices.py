@@ -63,6 +63,15 @@ def test_absent_device_is_an_error(machine, tmp_path, solver, cuda, mps, name, m
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.parametrize("devices", [["cpu", "cuda"], ["cuda", "cpu"]])
+def test_in_a_sweep_only_the_member_with_an_absent_device_is_refused(machine, devices):
+    machine()
+    config = {"data.builtin": "exam", "train.solver": "exact"}
+    members = linreg_torch.sweep(config, {"device": devices}, out=False).members
+    is_refused = {member.point.values["device"]: bool(member.refusal) for member in members}
+    assert is_refused == {"cpu": False, "cuda": True}
+
+
 def test_under_torchrun_each_process_takes_the_gpu_of_its_local_rank(machine, monkeypatch):
     machine(cuda=2)
     monkeypatch.setattr(torch.cuda, "set_device", (chosen := []).append)

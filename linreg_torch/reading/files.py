@@ -65,17 +65,28 @@ def user_path(given: str | os.PathLike[str]) -> Path:
 
 
 def open_files(path: Path) -> list[File]:
-    """The file of that name, or else those that it matches. part-2 comes before part-10."""
-    if os.path.lexists(path) or not re.search(r"[*?]|\[.+\]", str(path)):
+    if not _is_pattern(path):
         return [open_file(path)]
+    if not (files := matching(path)):
+        raise InputError(f"No file matches {str(path)[:300]}, or all that do are empty.")
+    return files
+
+
+def matching(path: Path) -> list[File]:
+    """The files of a pattern that hold anything. part-2 comes before part-10."""
+    if not _is_pattern(path):
+        return []
     folder = next((parent for parent in path.parents if os.path.lexists(parent)), Path())
-    names = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
     pattern = path.relative_to(folder).as_posix()
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
     files = [File(Path(name).as_posix(), folder / name, pattern) for name in set(names)]
     files = [file for file in files if (folder / file.name).is_file() and file.size]
-    if not files:
-        raise InputError(f"No file matches {str(path)[:300]}, or all that do are empty.")
     return sorted(files, key=lambda f: (re.sub(r"\d+", lambda n: n[0].zfill(30), f.name), f.name))
+
+
+def _is_pattern(path: Path) -> bool:
+    """A file of that very name comes first."""
+    return bool(re.search(r"[*?]|\[.+\]", str(path))) and not os.path.lexists(path)
 
 
 def several_files(argument: str) -> str:
@@ -100,7 +111,7 @@ def open_file(path: Path) -> File:
 def unpacked(file: File) -> File:
     """What a compressed file holds, in memory."""
     with file.open() as raw, unpacking(file, raw) as stream:
-        if stream is None:
+        if file.read(len(ZIP)) == ZIP:
             _refuse_too_large(file.name, sum(m.file_size for m in zipfile.ZipFile(raw).infolist()))
         return file if stream is None or stream is raw else _within_limit(file.name, stream)
 

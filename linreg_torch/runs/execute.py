@@ -76,14 +76,16 @@ class Job:
     def of(cls, source: Source, config: Config) -> "Job":
         intercept, options = config.model.intercept, (config.data, config.split, config.terms)
         dataset = Dataset(source, *options, config.data_seed, intercept, config.centres_terms)
-        return cls(config, dataset, Problem.of(dataset, summing_device(config, source.team)))
+        return cls(config, dataset, Problem.of(dataset))
 
     def run(
         self, destination: Destination, progress: bool = False, tell: Tell = lambda note: None
     ) -> Run:
         config, dataset, is_exact = self.config, self.dataset, self.config.train.solver == "exact"
         _refuse_too_large(config, dataset)
-        objective, search = (settle if is_exact else settle_for_descent)(self.problem, config.model)
+        device = summing_device(config, dataset.team)  # members of a sweep may differ in it
+        problem = Problem.of(dataset, device) if device else self.problem
+        objective, search = (settle if is_exact else settle_for_descent)(problem, config.model)
         solver = choose_solver(config.train.solver, objective, config.model, config.train, config)
         # A penalty settles every coefficient, and a net has none to leave undetermined.
         relations = None if objective.cost.is_penalised else Relations(objective.problem)

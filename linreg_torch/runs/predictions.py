@@ -1,6 +1,5 @@
 """A saved model's predictions as CSV, with metrics where the rows hold the target."""
 
-import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ import polars as pl
 
 from linreg_torch.errors import InputError, counted
 from linreg_torch.metrics import Errors
-from linreg_torch.reading.files import several_files
+from linreg_torch.reading.files import matching, several_files, user_path
 from linreg_torch.reading.numbers import looks_numeric
 from linreg_torch.reading.options import ReadOptions
 from linreg_torch.reading.table import Table
@@ -37,7 +36,9 @@ def read_rows(model: SavedModel, arguments: Sequence[str]) -> Iterator[Table]:
     declared = [*dict.fromkeys(model.reading.na_values + reading.na_values)]
     reading = reading.model_copy(update={"na_values": declared})
     given = [argument for argument in arguments if argument not in overrides]
-    if given and ("=" not in given[0] or os.path.lexists(given[0]) or glob.glob(given[0])):  # noqa: PTH207
+    if given and (
+        "=" not in given[0] or os.path.lexists(given[0]) or matching(user_path(given[0]))
+    ):
         if len(given) > 1:
             advice = several_files(given[1]) or f" These can: {', '.join(keys)}."
             raise InputError(f"{given[1]!r} cannot follow a file.{advice}")

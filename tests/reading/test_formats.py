@@ -174,6 +174,13 @@ def test_parquet_columns_of_other_types_do_no_harm(write):
         linreg_torch.fit(frame, "y", "data.features=tags", out=False)
 
 
+def test_a_zip_is_refused_by_its_stated_size_before_it_is_unpacked(write, monkeypatch):
+    monkeypatch.setattr(files, "MOST_UNPACKED_BYTES", 99)
+    monkeypatch.delattr(files, "_within_limit")
+    with pytest.raises(InputError, match="unpacks to more than the limit"):
+        read_table(write(FORMATS["zip"]), Request())
+
+
 def test_input_past_a_limit_is_refused(values, write, monkeypatch):
     with pytest.raises(InputError, match="has 60,001 columns, and the limit is 50,000"):
         values(write("," * 60_000 + "\n"))

@@ -350,6 +350,15 @@ def test_a_late_fault_leaves_the_old_predictions(sales, write, linreg):
     assert "replace an input" in linreg("predict", folder, "*.csv", "--out", out).err
 
 
+def test_out_may_not_be_a_file_of_the_pattern_however_that_is_written(
+    sales, write, linreg, tmp_path, monkeypatch
+):
+    folder, part = linreg_torch.fit(sales, "price").folder, write(sales.read_text(), "[new]/a.csv")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for pattern in ("[new]/*.csv", "~/*/a.csv"):
+        assert "replace an input" in linreg("predict", folder, pattern, "--out", part).err
+
+
 def test_a_sweep_streams(sales):
     config = {"data.path": sales, "data.target": "price", "train.solver": "exact"}
     grid = {"data.categorical": [[], ["weight"]], "data.drop": [[], ["area"]]}
