@@ -23,7 +23,7 @@ def choose_device(name: str, dtype: str, worth_a_gpu: bool, team: Team = ALONE) 
     """The device called `name`, or for `auto` the best one here. Never a silent substitute."""
     if name == "auto":
         has_gpu = worth_a_gpu and torch.cuda.is_available()
-        if all(team.gather(has_gpu and team.local_rank < max(torch.cuda.device_count(), 1))):
+        if all(team.gather(has_gpu and team.local_rank < torch.cuda.device_count())):
             name = "cuda"
         elif worth_a_gpu and dtype == "float32" and team.size == 1:
             return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

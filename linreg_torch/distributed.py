@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import reduce
+from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:  # one process alone never loads torch for this
@@ -48,6 +50,10 @@ class Team:
 
     def joined(self, values: list[Value]) -> list[Value]:
         return [value for each in self.gather(values) for value in each]
+
+    def total(self, value: Value) -> Value:
+        """Of anything that adds up, such as numbers or arrays."""
+        return reduce(add, self.gather(value))
 
     def from_leader(self, value: Any = None) -> Any:
         """The first process's value. The others need give none."""

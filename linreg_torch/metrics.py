@@ -88,4 +88,4 @@ def score(
 ) -> Scores | None:
     """Score blocks of (prediction, target, row weight), with those of the other processes."""
     own = sum((Errors.of(*block, quantile) for block in blocks), Errors())
-    return sum(team.gather(own), Errors()).scores(centred, quantile)
+    return team.total(own).scores(centred, quantile)

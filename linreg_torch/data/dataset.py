@@ -141,7 +141,7 @@ class Dataset:
         if self.selection.weight is None:
             return 1.0
         own = sum(weight.sum() for (weight,) in self.values("train", self.selection.weight))
-        if not (total := sum(self.team.gather(own))):
+        if not (total := self.team.total(own)):
             raise InputError("Every training row has a weight of 0. Use another seed or split.")
         return total / self.split.sizes["train"]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linreg_torch.data.strips import Strip, lines_of
 from linreg_torch.errors import InputError
@@ -113,17 +114,11 @@ def _numbers(table: Table, name: str) -> Values:
     return of
 
 
-def _sums(
-    table: Table, values_of: Values, rows: np.ndarray, aside: np.ndarray | None = None
-) -> Sums:
+def _sums(table: Table, values_of: Values, rows: np.ndarray, aside: ArrayLike = ()) -> Sums:
     """The lines `rows` and `aside` are left out of the sums."""
-    starts, left_out = (
-        np.array(table.file_starts),
-        rows if aside is None else np.union1d(rows, aside),
-    )
-    edges = np.unique(
-        np.r_[starts, rows, np.iinfo(int).max]
-    )  # a stretch runs up to and with its edge
+    starts, left_out = np.array(table.file_starts), np.union1d(rows, aside).astype(int)
+    # A stretch runs up to and with its edge.
+    edges = np.unique(np.r_[starts, rows, np.iinfo(int).max])
     own, totals, ends = np.zeros(len(rows)), np.zeros((2, len(edges))), [np.nan]
     for part, stored in enumerate(lines_of(table).parts):
         lines, values = stored[:], values_of(part)
@@ -134,7 +129,7 @@ def _sums(
         data, cuts = values[is_data], lines[is_data].searchsorted(edges, "right")
         totals += np.diff([np.r_[0, data.cumsum()][cuts], cuts], prepend=0)
         ends += [data.min(), data.max()] if len(data) else []
-    own, totals = (np.sum(table.team.gather(each), axis=0) for each in (own, totals))
+    own, totals = table.team.total(own), table.team.total(totals)
     files, ends = starts.searchsorted(edges), table.team.joined(ends)
     by_file = np.array([np.bincount(files, each) for each in totals])
     places = edges.searchsorted(rows)

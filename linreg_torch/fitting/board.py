@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
@@ -41,9 +41,11 @@ def is_logged(step: Any, total_steps: int | None) -> Any:
 class Board:
     def __init__(self, folder: Path | None, copies: list[str]) -> None:
         """With no folder it writes nothing, for a process that only keeps step with the leader."""
-        self.folder, self.kept, self.files, self.writers = folder, copies[0], [], {}
-        for copy in copies if folder else ():
-            assert folder
+        self.folder, self.kept = folder, copies[0]
+        self.files, self.writers = list[IO[bytes]](), dict[str, Any]()
+        if folder is None:
+            return
+        for copy in copies:
             (folder / copy).mkdir(parents=True, exist_ok=True)
             path = folder / copy / f"{EVENTS}{time.time_ns()}.{os.getpid()}"
             self.files.append(path.open("xb"))

@@ -44,7 +44,7 @@ class Recorder:
         for x, y, *weight in batches:
             mean.add(mean_loss(self.loss, error_of(model(x), y), *weight), len(y))
         model.train()
-        total, rows = np.sum(self.team.gather((float(mean.total), mean.rows)), axis=0)
+        total, rows = self.team.total(np.array([float(mean.total), mean.rows]))
         _require_rows(rows, "The validation loader gave no batches")
         return self.loss_unit * float(total / rows)
 

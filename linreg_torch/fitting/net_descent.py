@@ -169,7 +169,7 @@ class NetDescent:
     def _held(self, part: Part) -> Tensors:
         """This process's share of the rows that the net is scored on."""
         x, y, weight = self.plan.coordinates.place(part.sample, self.machine.dtype)
-        total = sum(self.feed.team.gather(0 if weight is None else weight.sum()))
+        total = self.feed.team.total(0 if weight is None else weight.sum())
         weight = None if weight is None else weight / (total / part.sample.count)
         return as_tensors((x, y, weight), self.device if self.feed.is_plain else CPU)
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from linreg_torch.data.loader import Batches
 from linreg_torch.data.shuffle import epoch_order
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.feeds import Feed
@@ -44,13 +43,13 @@ class PlainNetRunner:
 class CompiledNetRunner:
     """The model's parameters are views of the kernel's memory, so it is scored like any other."""
 
-    def __init__(self, plan: NetPlan, start: MLP, batches: Batches) -> None:
+    def __init__(self, plan: NetPlan, start: MLP, feed: Feed) -> None:
         from linreg_torch.kernels.compiling import as_records
         from linreg_torch.kernels.net_steps import compile_net_steps
 
         model, has_bias = copy.deepcopy(start), start.layers[0].bias is not None
-        self.models, self.seed = {"manual": model}, batches.seed
-        x, y, *weight = (tensor.numpy() for tensor in batches.tensors)
+        self.models, self.feed = {"manual": model}, feed
+        x, y, *weight = (tensor.numpy() for tensor in feed.batches.tensors)
         loss, weights = plan.coordinates.cost.loss, weight[0] if weight else np.empty(0, x.dtype)
         self.rows = (x, y, weights, as_records(loss, y.shape[1], x.dtype))
         self.rule = kernel_rule(plan, has_bias, short_batch_share=1.0)
@@ -69,12 +68,11 @@ class CompiledNetRunner:
 
     def epoch(self, epoch: int, rates: np.ndarray, recorder: Recorder) -> None:
         count, size = len(self.rows[0]), self.rule.batch_size
-        order = epoch_order(count, self.seed, epoch) if size < count else np.arange(count)
+        order = epoch_order(count, self.feed.seed, epoch) if size < count else np.arange(count)
         losses, norms = self._run(order, rates, epoch * len(rates))
         if recorder.log:
             recorder.log.add_steps("manual", rates, losses, norms)
-        rows_by_step = np.diff(np.arange(0, count, size), append=count)
-        recorder.end_epoch(float(rates[0]), [float(losses @ rows_by_step) / count])
+        recorder.end_epoch(float(rates[0]), [float(losses @ self.feed.global_sizes) / count])
 
     def parts(self) -> Parts:
         return {"kernel": {"state": self.state}}
@@ -104,7 +102,7 @@ def make_net_runner(
     automatic = automatic and _repays_compiling(plan, start)
     compiled = None
     if options.compile is True or automatic:
-        compiled = compiled_or_none(lambda: CompiledNetRunner(plan, start, feed.batches), automatic)
+        compiled = compiled_or_none(lambda: CompiledNetRunner(plan, start, feed), automatic)
     return compiled or PlainNetRunner(plan, start, feed, as_graph)
 
 

@@ -7,7 +7,6 @@ import io
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -125,7 +124,7 @@ def digest(
         own = _Census()
         with Spool(on_disk) as spool, closing(read_pieces(files, request, team)) as tables:
             pieces = [_put_by(_headed_like(first, table), own, spelled, spool) for table in tables]
-        census = reduce(_Census.__add__, team.gather(own))
+        census = team.total(own)
         comments = sum(file.skipped["comment", ""] for file in census.files.values())
         mixed = {n for n, t in census.tallies.items() if t.has_numbers and t.spellings is not None}
         if comments and comments >= census.count:

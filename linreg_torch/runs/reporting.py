@@ -146,7 +146,7 @@ class Exhibits:
         run, dataset, centred = self.run, self.dataset, self.dataset.intercept
         target = dataset.selection.y, dataset.selection.weight
         own = sum((Errors.of(0, y, w) for y, w in dataset.values("train", *target)), Errors())
-        mean = sum(dataset.team.gather(own), Errors()).level
+        mean = dataset.team.total(own).level
         scores, counts = dict[str, Any](), dict[str, int]()
         for part, ours in run.metrics.items():
             blocks = ((mean, y, weight) for y, weight in dataset.values(part, *target))

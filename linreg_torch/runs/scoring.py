@@ -60,7 +60,7 @@ def _evaluate(
     parts = [part for part in parts if dataset.split.sizes[part]]
     centred, team = model.has_intercept, dataset.team
     scores = {part: score(scored_blocks(part), centred, quantile, team) for part in parts}
-    counts = sum(team.gather(flagged), Counter[str]())
+    counts = team.total(flagged)
     notes = [
         f"Found {counted(counts[kind], 'held-out row')} with {what}."
         for kind, what in FLAG_NOTES.items()

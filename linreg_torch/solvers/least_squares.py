@@ -91,9 +91,8 @@ def _by_qr(rows: Rows, centre: np.ndarray, intercept: bool) -> Optimum:
 
 
 def _root_of_both(first: Root, second: Root) -> Root:
-    return np.asarray(np.linalg.qr(np.vstack([first[0], second[0]]), mode="r")), first[1] + second[
-        1
-    ]
+    (root, weight), (other_root, other_weight) = first, second
+    return np.asarray(np.linalg.qr(np.vstack([root, other_root]), mode="r")), weight + other_weight
 
 
 def _root_of_block(centre: np.ndarray, intercept: bool, block: Block) -> Root:

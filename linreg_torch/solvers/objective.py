@@ -28,9 +28,8 @@ class Objective:
         problem, cost = self.problem, self.cost
         value = problem.training.losses(cost, line)
         if cost.is_penalised:
-            value = value + cost.penalty(problem.penalty_units).value(line.coefficients).sum(
-                axis=-1
-            )
+            prices = cost.penalty(problem.penalty_units).value(line.coefficients)
+            value = value + prices.sum(axis=-1)
         return value
 
     def measure(self, line: Line) -> tuple[float, float | None, float]:

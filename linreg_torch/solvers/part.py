@@ -81,7 +81,7 @@ class Part:
                 len(x), len(flat) // y.shape[1], y.shape[1]
             ) - y[:, None]
             total += block.weights @ loss.value(error).reshape(len(x), len(flat))
-        total = total if is_held else np.sum(rows.team.gather(total), axis=0)
+        total = total if is_held else rows.team.total(total)
         return total.reshape(intercept.shape) / self.weight
 
     def _blocks(self, width: int, is_held: bool) -> Iterator[Block]:

@@ -96,9 +96,8 @@ def _target_size(curvature: Curvature) -> float:
 
     def sums(block: Block) -> tuple[float, float]:
         y = block.y if furthest is None else np.minimum(np.abs(block.y), furthest)
-        return block.weights @ np.square(y, dtype=float).mean(axis=1), block.weights.sum(
-            dtype=float
-        )
+        squares, weights = np.square(y, dtype=float).mean(axis=1), block.weights
+        return weights @ squares, weights.sum(dtype=float)
 
     squares, weight = np.sum(curvature.placed.over(sums), axis=0)
     return math.sqrt(squares / weight) or 1.0

@@ -50,7 +50,7 @@ class Weighing(NamedTuple):
         """From this process's blocks of weights."""
         positive = (weight[weight > 0] for weight in weights)
         own = sum((np.array([len(w), w.sum(), np.log(w).sum()]) for w in positive), np.zeros(3))
-        rows, total, logs = np.sum(team.gather(own), axis=0).tolist()
+        rows, total, logs = team.total(own).tolist()
         return cls(int(rows), total / rows, float(logs / rows - np.log(total / rows)))
 
 

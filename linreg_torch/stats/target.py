@@ -16,14 +16,11 @@ def binary_target(case: Case) -> Finding | None:
     if len(y) < 2 * FEWEST_DF or low == high or not case.survey.is_binary:
         return None
     slack = 1e-9 * (high - low)
-    outside = np.average(
-        (fitted < low - slack) | (fitted > high + slack), 0, case.survey.stands_for
-    )
+    is_outside = (fitted < low - slack) | (fitted > high + slack)
+    outside = float(np.average(is_outside, weights=case.survey.stands_for))
     low, high = np.exp([low, high]) if case.log_target else (low, high)
     message = f"Binary target: {case.target!r} is only ever {low:g} or {high:g}"
-    message += f", and {percent(float(outside))} of the predictions lie outside that" * bool(
-        outside
-    )
+    message += f", and {percent(outside)} of the predictions lie outside that" * bool(outside)
     message += ". Logistic regression is the model for a yes or no."
     return Finding("binary_target", [case.target], message, None)
 
