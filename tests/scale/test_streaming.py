@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 import linreg_torch
 from linreg_torch import InputError
@@ -18,6 +19,7 @@ from linreg_torch.reading import cutting, pieces, spool, tally
 from linreg_torch.reading.options import ReadOptions, Request
 from linreg_torch.reading.reader import read_new_rows
 from linreg_torch.runs import progress
+from linreg_torch.solvers.threads import in_parallel
 
 
 def in_pieces(size):
@@ -385,8 +387,17 @@ def test_memory_does_not_grow_with_the_rows(monkeypatch):
         tracemalloc.stop()
         return most
 
-    peak(20_000)
-    assert peak(1_000_000) - peak(200_000) < 800_000 * 4  # half a number for each further row
+    with threadpool_limits(1):  # how many blocks several threads hold at once is down to timing
+        peak(20_000)
+        assert peak(1_000_000) - peak(200_000) < 800_000 * 2  # bytes for each further row
+
+
+def test_threads_fetch_only_a_few_blocks_ahead():
+    fetched = []
+    blocks = (fetched.append(number) or number for number in range(200))
+    with threadpool_limits(2):
+        leads = [len(fetched) - done for done in in_parallel(int, blocks, 200, 10**6)]
+    assert len(leads) == 200 and max(leads) <= 5
 
 
 def test_long_text_makes_a_parquet_file_large_and_its_pieces_short(monkeypatch):
