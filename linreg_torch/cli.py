@@ -12,7 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from linreg_torch.distributed import LOST, Ending, LostContact, Team, run_as_team
-from linreg_torch.errors import AlreadyFinished, InputError, printable, shell_word
+from linreg_torch.errors import AlreadyFinished, InputError
+from linreg_torch.wording import printable, shell_word
 
 DIVERGED, BAD_INPUT = 1, 2
 STARTER = Path("config.yaml")

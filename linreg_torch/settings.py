@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
-from linreg_torch.errors import did_you_mean
+from linreg_torch.wording import did_you_mean
 
 # What other libraries call our keys.
 OTHER_NAMES = {
@@ -90,6 +90,12 @@ def _text(value: Any) -> Any:
 def split_names(text: str) -> list[str]:
     """At commas, but not those within the brackets of a name such as `strength (MPa, dry)`."""
     return re.split(r",(?![^()]*\))", text)
+
+
+def file_and_name(function: str) -> tuple[str, str]:
+    """Of `my.py:grad`. A Windows path has a colon of its own."""
+    file, _, name = function.rpartition(":")
+    return file, name
 
 
 def _texts(value: Any) -> Any:

@@ -14,7 +14,7 @@ class BadAnswer(Exception):
     """What came back is not a pair of gradients."""
 
 
-class Form(NamedTuple):
+class Convention(NamedTuple):
     """How the arguments are handed over."""
 
     library: str
@@ -26,10 +26,10 @@ class Form(NamedTuple):
         return copies if self.library == "torch" else [c.numpy(force=True)[()] for c in copies]
 
 
-def forms(dtype: torch.dtype) -> list[Form]:
+def forms(dtype: torch.dtype) -> list[Convention]:
     """In the order to try them. Torch refuses to mix its own float32 tensors with float64."""
     other = torch.float32 if dtype == torch.float64 else torch.float64
-    return [Form("torch", dtype), Form("NumPy", dtype), Form("torch", other)]
+    return [Convention("torch", dtype), Convention("NumPy", dtype), Convention("torch", other)]
 
 
 def call(function: Function, arguments: Sequence[Any]) -> tuple[Tensor, Tensor | None]:

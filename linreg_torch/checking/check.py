@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from linreg_torch.checking.calling import BadAnswer, Form, call, forms
+from linreg_torch.checking.calling import BadAnswer, Convention, call, forms
 from linreg_torch.checking.diagnosis import PUZZLING, Answer, diagnose
 from linreg_torch.checking.loading import Function, failing_line, failure, file_of, load_function
 from linreg_torch.checking.slips import Probe, Slip, agree
-from linreg_torch.errors import InputError
+from linreg_torch.errors import require_count
 from linreg_torch.gradients import autograd_backward
 from linreg_torch.losses import MSE
 from linreg_torch.solvers.line import Line
@@ -28,7 +28,7 @@ class GradientCheck:
 
     message: str
     slips: tuple[str, ...]
-    form: Form = field(compare=False)  # in which the function took its arguments
+    form: Convention = field(compare=False)  # in which the function took its arguments
 
     @property
     def ok(self) -> bool:
@@ -49,8 +49,7 @@ def check_gradient(
     `x` is `(n, d)`, `y` is `(n,)`, `w` is `(d,)` and `b` is a scalar. They are torch tensors, or
     NumPy arrays if `fn` is written for those. `fn` may also be given as `"my.py:grad"`.
     """
-    if isinstance(n_features, bool) or not hasattr(n_features, "__index__") or n_features < 1:
-        raise InputError(f"n_features is {n_features!r}. It must be a whole number above 0.")
+    require_count("n_features", n_features)
     function = load_function(fn)
     probes = [_probe(n + (n == n_features), n_features) for n in ROW_COUNTS]
     trials = []
@@ -85,7 +84,7 @@ class _Trial:
     """The function, tried with its arguments in one form."""
 
     function: Function
-    form: Form
+    form: Convention
     slips: list[Slip] = field(default_factory=list)
     warned: bool = False  # NumPy does, when it is handed tensors
     lines_run: int = 0  # before it failed

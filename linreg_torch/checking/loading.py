@@ -7,8 +7,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from linreg_torch.errors import InputError, did_you_mean
+from linreg_torch.errors import InputError
 from linreg_torch.reading.files import open_file, read_text, user_path
+from linreg_torch.settings import file_and_name
+from linreg_torch.wording import did_you_mean
 
 Function = Callable[..., Any]
 _MODULE = "_linreg_gradient_file"
@@ -18,7 +20,7 @@ def load_function(given: str | Function) -> Function:
     """`given` is a function, or `FILE.py:NAME`. The file is run, as an import would run it."""
     if callable(given):
         return given
-    file, _, name = str(given).rpartition(":")
+    file, name = file_and_name(str(given))
     if not file.endswith(".py"):
         raise InputError(f"{given!r} is not a function, nor a file and a name such as my.py:grad.")
     names = vars(_run_file(user_path(file)))

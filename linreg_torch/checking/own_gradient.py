@@ -8,8 +8,11 @@ from torch import Tensor
 from linreg_torch.checking.calling import BadAnswer, call
 from linreg_torch.checking.check import check_gradient
 from linreg_torch.checking.loading import Function, failure, file_of, load_function
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError
 from linreg_torch.losses import Loss, as_columns, error_of, mean_loss
+from linreg_torch.wording import counted
+
+TAKES_NO_WEIGHTS = "gradient_fn takes (x, y, w, b), so it cannot use row weights."
 
 
 class OwnGradient:
@@ -53,7 +56,7 @@ class OwnGradient:
         # A short last batch may count for less, but all its rows count alike.
         share = 1 if row_weight is None else row_weight.flatten()[0]
         if row_weight is not None and (row_weight != share).any():
-            raise InputError("gradient_fn takes (x, y, w, b), so it cannot use row weights.")
+            raise InputError(TAKES_NO_WEIGHTS)
         w, b = model.weight[0], x.new_zeros(()) if model.bias is None else model.bias[0]
         try:
             dw, db = call(self.function, self.check.form.arguments([x, as_columns(y)[:, 0], w, b]))

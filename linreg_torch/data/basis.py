@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, product
@@ -13,7 +13,6 @@ from itertools import accumulate, product
 import numpy as np
 
 from linreg_torch.data.encoding import Encoder
-from linreg_torch.data.features import NumberFeature
 
 CONSTANT = -1  # the intercept's place, after the terms
 
@@ -80,11 +79,7 @@ class Basis:
 
     def columns(self, centred: np.ndarray) -> np.ndarray:
         """(n, d): columns of the plain terms from those of the centred ones, less a constant."""
-        features = [
-            replace(f, centre=-f.centre) if isinstance(f, NumberFeature) else f
-            for f in self.encoder.features
-        ]
-        source, target, _, factor = Basis(replace(self.encoder, features=features))._shares
+        source, target, _, factor = Basis(self.encoder.recentred(-1))._shares
         plain, varies = centred.copy(), target != CONSTANT
         np.add.at(plain.T, source[varies], (centred[:, target[varies]] * factor[varies]).T)
         return plain

@@ -8,7 +8,7 @@ from linreg_torch.data.counters import counts_rows, is_counter
 from linreg_torch.data.features import MOST_TERMS
 from linreg_torch.data.options import DataOptions
 from linreg_torch.data.strips import Column, Strip, strip_of
-from linreg_torch.errors import InputError, list_override, listing
+from linreg_torch.errors import InputError
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.days import read_days
 from linreg_torch.reading.kinds import (
@@ -23,6 +23,7 @@ from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
 from linreg_torch.reading.tally import MOST_SPELLINGS
 from linreg_torch.reading.values import read_numbers
+from linreg_torch.wording import list_override, listing
 
 MOST_LEVELS = MOST_TERMS
 SERIALS = (36526, 49310)  # 2000 to 2035 in a spreadsheet

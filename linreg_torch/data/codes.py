@@ -6,10 +6,11 @@ import numpy as np
 
 from linreg_torch.data.options import DataOptions
 from linreg_torch.data.strips import Strip, lines_of
-from linreg_torch.errors import InputError, list_override
+from linreg_torch.errors import InputError
 from linreg_torch.reading.dates import shown
 from linreg_torch.reading.missing import as_codes
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import list_override
 
 FEW_VALUES = 10
 _NINES = [float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 11) for part in range(4)]

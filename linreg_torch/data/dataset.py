@@ -10,7 +10,6 @@ import numpy as np
 
 from linreg_torch.data.basis import Basis
 from linreg_torch.data.encoding import Columns, learn_encoder, take
-from linreg_torch.data.features import NumberFeature
 from linreg_torch.data.options import DataOptions, SplitOptions, TermOptions
 from linreg_torch.data.rows import Block, Fold, Folds, Rows, precision_of
 from linreg_torch.data.selection import Selection, select
@@ -68,9 +67,8 @@ class Dataset:
 
     def uncentred(self) -> "Dataset":
         """The same rows with plain powers and products, which are what a penalty acts on."""
-        other, features = copy.copy(self), self.encoder.features
-        plain = [replace(f, centre=0.0) if isinstance(f, NumberFeature) else f for f in features]
-        other.encoder = replace(self.encoder, features=plain)
+        other = copy.copy(self)
+        other.encoder = self.encoder.recentred(0)
         other.basis = Basis(other.encoder)
         return other
 

@@ -57,6 +57,14 @@ class Encoder:
             parts += [product.reshape(-1, product.shape[-1]) for product in products]
         return np.concatenate(parts).T  # stacking whole columns is several times faster
 
+    def recentred(self, factor: float) -> "Encoder":
+        """With each centre of powers and products multiplied by `factor`."""
+        features = [
+            replace(f, centre=factor * f.centre + 0.0) if isinstance(f, NumberFeature) else f
+            for f in self.features
+        ]
+        return replace(self, features=features)
+
     def flags(self, columns: Columns) -> Iterator[Flag]:
         for feature in self.features:
             yield from feature.flags(columns[feature.name])  # type: ignore[arg-type]

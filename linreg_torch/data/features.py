@@ -18,6 +18,10 @@ MOST_TERMS = 5000
 MISSING_LEVEL = "(missing)"
 
 
+def shown_name(column: str, is_logged: bool) -> str:
+    return f"log({column})" if is_logged else column
+
+
 class Flag(NamedTuple):
     """Rows whose predictions deserve less trust."""
 
@@ -40,7 +44,7 @@ class NumberFeature:
     @property
     def factors(self) -> list[str]:
         """The terms that enter an interaction. They come first."""
-        return [f"log({self.name})" if self.log else self.name]
+        return [shown_name(self.name, self.log)]
 
     @property
     def terms(self) -> list[str]:

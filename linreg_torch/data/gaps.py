@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.data.strips import Strip
-from linreg_torch.errors import InputError, counted, listing
+from linreg_torch.errors import InputError
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import counted, listing
 
 
 class Gaps(NamedTuple):

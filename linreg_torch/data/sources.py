@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from linreg_torch.data.options import SOURCES, DataOptions
 from linreg_torch.data.synthetic import generate
 from linreg_torch.distributed import ALONE, Team
-from linreg_torch.errors import InputError, listing
+from linreg_torch.errors import InputError
 from linreg_torch.reading.files import STANDARD_INPUT
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.reader import read_table
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import listing
 
 BUNDLED = Path(__file__).parent / "tables"
 

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from linreg_torch.data.shuffle import shuffled_places
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError
+from linreg_torch.wording import counted
 
 Share = float | Literal["auto"]
 

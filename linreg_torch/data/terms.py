@@ -10,8 +10,9 @@ from linreg_torch.data.features import MOST_TERMS, Feature, NumberFeature
 from linreg_torch.data.options import TermOptions
 from linreg_torch.data.rows import INTERCEPT
 from linreg_torch.data.selection import Selection
-from linreg_torch.errors import InputError, list_override
+from linreg_torch.errors import InputError
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import list_override
 
 MOST_DIGITS = 150  # a term's square has to fit in float64
 CENTRE_BITS = 6  # so short a centre leaves whole numbers, and their powers, exact

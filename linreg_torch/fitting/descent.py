@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from linreg_torch.checking.own_gradient import OwnGradient
+from linreg_torch.checking.own_gradient import TAKES_NO_WEIGHTS, OwnGradient
 from linreg_torch.devices import choose_device, full_precision, memory_explained
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
@@ -159,6 +159,6 @@ def _own_gradient(plan: Plan, dtype: str) -> OwnGradient | None:
     if options.compile is True:
         raise InputError("train.gradient_fn runs in the plain loop. Use train.compile=auto")
     if placed.is_weighted:
-        raise InputError("train.gradient_fn takes (x, y, w, b), so it cannot use row weights.")
+        raise InputError(f"train.{TAKES_NO_WEIGHTS}")
     like = LinearRegression(placed.width, placed.rows.n_outputs, dtype=getattr(torch, dtype))
     return OwnGradient(options.gradient_fn, like)

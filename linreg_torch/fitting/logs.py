@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 EVENTS = "events.out.tfevents."
-BASELINE = "linear"  # logged beside a net's copies: the line that it is compared with
+EXACT, BASELINE = "exact", "linear"  # the second is the line that a net is compared with
+LOG_FOLDERS = ("manual", "autograd", EXACT, BASELINE)
 
 
 def log_files(folder: Path, copies: Iterable[str]) -> dict[str, Path]:

@@ -16,7 +16,7 @@ from torch.optim import Optimizer, lr_scheduler
 
 from linreg_torch.checking.loading import Function
 from linreg_torch.checking.own_gradient import OwnGradient
-from linreg_torch.errors import InputError, TrainingWarning, did_you_mean
+from linreg_torch.errors import InputError, TrainingWarning, require_count
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History
 from linreg_torch.fitting.loops import whole_batches
@@ -29,6 +29,7 @@ from linreg_torch.model import LinearRegression
 from linreg_torch.network import MLP, backpropagate
 from linreg_torch.stats.findings import gradients_disagree
 from linreg_torch.training import Batch, Learner, train_epoch
+from linreg_torch.wording import did_you_mean
 
 PER_BATCH_SCHEDULERS = (lr_scheduler.OneCycleLR, lr_scheduler.CyclicLR)
 
@@ -53,8 +54,7 @@ def train_module(
     `gradient_fn(x, y, w, b)` replaces the hand-written gradient of a linear model. If the loss
     blows up, training stops with a `TrainingWarning` and `history.diverged` set.
     """
-    if isinstance(epochs, bool) or not hasattr(epochs, "__index__") or epochs < 1:
-        raise InputError(f"epochs is {epochs!r}. It must be a whole number above 0.")
+    require_count("epochs", epochs)
     chosen_loss = _loss(loss)
     backwards = _backwards(model, chosen_loss, gradients, gradient_fn)
     learners, by_hand = _learners(model, optimizer, backwards), backwards.get("manual")

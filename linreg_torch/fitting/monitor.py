@@ -80,14 +80,14 @@ class Monitor:
     def _add_to_replay(self, history: History, steps: list[int], trace: Trace) -> None:
         start = [] if history.replay else [(0, self.plan.start())]
         for step, parameters in [*start, *zip(steps, trace.parameters, strict=False)]:
-            line = np.append(*self.plan.coordinates.line(parameters)).tolist()
+            line = self.plan.coordinates.line(parameters).flat.tolist()
             history.replay.append([step, *line, self.measure(parameters)[0]])
 
     def _values(self, parameters: np.ndarray) -> dict[str, float | None]:
         line = self.plan.coordinates.line(parameters)
         train, validation, gap = self.measure(parameters)
         values = {"loss/train": train, "loss/validation": validation, "loss/optimum_gap": gap}
-        weights, plain = np.append(*line.at(0)), self.plan.curvature.problem.plain
+        weights, plain = line.at(0).flat, self.plan.curvature.problem.plain
         weights = np.roll(plain(weights) if plain else weights, 1)
         return values | {tag: weights[column] for column, tag in self._weight_tags.items()}
 

@@ -6,6 +6,7 @@ from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
+from linreg_torch.fitting.logs import EXACT
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 
@@ -23,7 +24,7 @@ class Solver(Protocol):
 
 class Exact:
     def __init__(self, objective: Objective) -> None:
-        self.solution, self.name, self.folders = objective.solution, "exact", ["exact"]
+        self.solution, self.name, self.folders = objective.solution, EXACT, [EXACT]
         self.device = objective.problem.train.device or "cpu"
 
     def run(
@@ -63,6 +64,7 @@ def choose_solver(
             "in time. Use train.solver=descent split.validation=auto split.test=auto"
         )
     if name == "exact":
+        options.refuse_for_exact()
         return Exact(objective)
     if model.hidden:
         from linreg_torch.fitting.net_descent import NetDescent

@@ -31,13 +31,13 @@ def read_delimited(file: File, request: Request) -> Table:
     """Most files are tidy UTF-8, which polars reads where it lies, with no pass of ours."""
     options = request.options
     if options.encoding == "auto" and (start := tidy_start(file)) and not is_aligned(start):
-        plan = Plan(file.name, start, request)
-        if body := plan.regular(file.content):
-            return plan.table(body)
+        dialect = Dialect(file.name, start, request)
+        if body := dialect.regular(file.content):
+            return dialect.table(body)
     text = read_text(file, options.encoding, request.legacy)
     if options.separator == "auto" and is_aligned(text[: START_BYTES[-1]]):
         text = with_tabs(text)
-    return Plan(file.name, text, request).table_of(text)
+    return Dialect(file.name, text, request).table_of(text)
 
 
 def tidy_start(file: File) -> str | None:
@@ -52,7 +52,7 @@ def tidy_start(file: File) -> str | None:
     return None
 
 
-class Plan:
+class Dialect:
     """How to read a file, judged by its first lines."""
 
     def __init__(self, source: str, start: str, request: Request) -> None:
@@ -90,12 +90,12 @@ class Plan:
 
     def piece(self, content: bytes, first_line: int) -> Table:
         """Whole rows, cut from anywhere in the file."""
-        plan = copy.copy(self)
-        plan.layout, plan.above = replace(self.layout, first_line=first_line), 0
-        plan.starts_blank = content.startswith((b"\n", b"\r")) or not content
-        if body := plan.regular(content):
-            return plan.table(body)
-        return plan.table_of(read_text(File(self.source, content), legacy=self.request.legacy))
+        dialect = copy.copy(self)
+        dialect.layout, dialect.above = replace(self.layout, first_line=first_line), 0
+        dialect.starts_blank = content.startswith((b"\n", b"\r")) or not content
+        if body := dialect.regular(content):
+            return dialect.table(body)
+        return dialect.table_of(read_text(File(self.source, content), legacy=self.request.legacy))
 
     def table_of(self, text: str) -> Table:
         return self.table(self.regular(text.encode()) or self.irregular(text))

@@ -20,7 +20,8 @@ from typing import IO, Any
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import iana_name
 
-from linreg_torch.errors import InputError, did_you_mean, listing
+from linreg_torch.errors import InputError
+from linreg_torch.wording import did_you_mean, listing
 
 STANDARD_INPUT = "-"
 ZIP = b"PK\x03\x04"

@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import counted
 from linreg_torch.reading.cells import Cells, stripped
 from linreg_torch.reading.header import Layout, is_phrase
 from linreg_torch.reading.names import tidy_name
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import counted
 
 RULE = r"^[-=:+|]*(---|===|:--|--:)[-=:+|]*$"
 SURE_FOOTNOTE = r"^(```|\x1a|[*©] ?\w|\w+: )"  # other words may be a level, in a row to predict

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.grid import RULE, SURE_FOOTNOTE
 from linreg_torch.reading.header import Layout, is_empty
@@ -16,6 +16,7 @@ from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.records import records
 from linreg_torch.reading.regular import Body, has_swallowed_rows, parse_csv
+from linreg_torch.wording import counted
 
 ROW_COUNT = r"[(\[]?\d+ rows?\b[\w .]*[)\].]$"  # as SQL clients and pandas print it
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg_torch.errors import listing
 from linreg_torch.reading.missing import spells_missing
 from linreg_torch.reading.names import level_key, tidy_name
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import listing
 
 
 class Labels(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from linreg_torch.errors import list_override
 from linreg_torch.reading.names import name_key
 from linreg_torch.settings import AnyCase, Auto, Count, Counts, Flag, Settings, Text, Texts, setting
+from linreg_torch.wording import list_override
 
 
 def _separator(value: Any) -> Any:

@@ -13,7 +13,7 @@ from linreg_torch.errors import InputError
 from linreg_torch.passes import ahead, watched
 from linreg_torch.reading.aligned import is_aligned
 from linreg_torch.reading.cutting import Lines, Recoded, cut
-from linreg_torch.reading.delimited import START_BYTES, Plan, read_delimited, tidy_start
+from linreg_torch.reading.delimited import START_BYTES, Dialect, read_delimited, tidy_start
 from linreg_torch.reading.files import ZIP, File, decoded, unpacked, unpacking
 from linreg_torch.reading.frames import parquet_size, read_parquet
 from linreg_torch.reading.options import ReadOptions, Request
@@ -99,7 +99,7 @@ def _pieces(file: File, request: Request) -> Iterator[Piece]:
     if not start.read(8).startswith((PARQUET, OLD_EXCEL, ZIP)):
         text, encoding = _text_and_encoding(start, request)
         if not (request.options.separator == "auto" and is_aligned(text)):
-            yield from _of_text(file, Plan(file.name, text, request), encoding)
+            yield from _of_text(file, Dialect(file.name, text, request), encoding)
             return
     table = read_whole(file, request)
     yield Piece(0, table.last_line, lambda: table)
@@ -118,21 +118,21 @@ def _text_and_encoding(start: File, request: Request) -> tuple[str, str | None]:
     return text[: text.rfind("\n") + 1] if is_cut_short else text, encoding
 
 
-def _of_text(file: File, plan: Plan, encoding: str | None) -> Iterator[Piece]:
-    line, share, size = plan.layout.first_line, 0.0, plan.request.options.piece_bytes
-    with file.open() as raw, unpacking(file, raw) as stream, plan.naming_the_file():
+def _of_text(file: File, dialect: Dialect, encoding: str | None) -> Iterator[Piece]:
+    line, share, size = dialect.layout.first_line, 0.0, dialect.request.options.piece_bytes
+    with file.open() as raw, unpacking(file, raw) as stream, dialect.naming_the_file():
         assert stream
         lines: Lines = Recoded(stream, encoding) if encoding else stream
         try:
-            for content in cut(lines, size, plan.separator, plan.layout):
+            for content in cut(lines, size, dialect.separator, dialect.layout):
                 breaks = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
                 end = line + breaks + (not content.endswith(b"\n"))
-                yield Piece(share, end - 1, partial(plan.piece, content, line))
+                yield Piece(share, end - 1, partial(dialect.piece, content, line))
                 line, share = end, raw.tell() / file.size
         except UnicodeError:
             raise InputError(
                 f"after line {line}: the text is not {encoding} like its start. Name its encoding "
                 "with data.encoding."
             ) from None
-    if line == plan.layout.first_line:
-        yield Piece(0, line - 1, partial(plan.piece, b"", line))
+    if line == dialect.layout.first_line:
+        yield Piece(0, line - 1, partial(dialect.piece, b"", line))

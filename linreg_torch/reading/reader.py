@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from linreg_torch.distributed import ALONE, Team
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError
 from linreg_torch.reading.digest import digest
 from linreg_torch.reading.files import File, open_files, user_path
 from linreg_torch.reading.frames import read_frame
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.pieces import are_streamed, name_of, read_pieces, read_whole
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import counted
 
 
 def read_table(

@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.distributed import ALONE, Team
-from linreg_torch.errors import InputError, counted, did_you_mean, listing
+from linreg_torch.errors import InputError
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.dates import Dates
 from linreg_torch.reading.names import name_key, tidy_name
 from linreg_torch.reading.options import Request
+from linreg_torch.wording import counted, did_you_mean, listing
 
 MOST_COLUMNS = 50_000
 _NO_NAME = re.compile(r"(Unnamed: [\d.]+|__index_level_\d+__)?")  # as pandas spells it, too

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, counted, list_override
+from linreg_torch.errors import InputError
 from linreg_torch.reading.kinds import MANY_LEVELS, is_name_like, is_plain
 from linreg_torch.reading.marks import EVIDENCE_CELLS, decimal_mark, possible_marks
 from linreg_torch.reading.missing import as_codes, spells_missing
@@ -20,6 +20,7 @@ from linreg_torch.reading.numbers import (
 )
 from linreg_torch.reading.options import Form
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import counted, list_override
 
 DECIMAL_COMMAS = "Read commas in numbers as decimal marks."
 THOUSANDS_COMMAS = "Read commas in numbers as thousands marks."

@@ -13,7 +13,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, did_you_mean, listing, shell_word
+from linreg_torch.errors import InputError
 from linreg_torch.reading.cells import Cells
 from linreg_torch.reading.files import DAMAGE, File
 from linreg_torch.reading.grid import make_table
@@ -22,6 +22,7 @@ from linreg_torch.reading.names import name_key
 from linreg_torch.reading.numbers import kind_of_cell
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.table import Table
+from linreg_torch.wording import did_you_mean, listing, shell_word
 
 MOST_CELLS = 10**8
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')

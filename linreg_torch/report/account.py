@@ -6,23 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg_torch.errors import InputError, counted, figure, printable
-from linreg_torch.report.tables import Cells, aligned, metric_cell
-from linreg_torch.stats.findings import Finding, chance
+from linreg_torch.errors import InputError
+from linreg_torch.report.tables import TextTable, aligned, metric_cell, r2_heading
+from linreg_torch.stats.findings import UNFINISHED, Finding, chance
 from linreg_torch.stats.inference import LEVEL, Inference
 from linreg_torch.stats.words import Words
+from linreg_torch.wording import counted, figure, printable
 
-UNFINISHED = ("diverged", "not_converged")
 
-
-class Summary(str):
+class SummaryText(str):
     """Text that shows as it is at a prompt, and as tables in a notebook."""
 
     account: "Account"
     opening: str
 
     @classmethod
-    def of(cls, account: "Account", opening: str = "", with_estimates: bool = False) -> "Summary":
+    def of(
+        cls, account: "Account", opening: str = "", with_estimates: bool = False
+    ) -> "SummaryText":
         parts = [
             opening,
             account.text(with_estimates=with_estimates),
@@ -80,7 +81,7 @@ class Account:
         return self.words.sentences(self._bounds)
 
     @cached_property
-    def table(self) -> Cells:
+    def table(self) -> TextTable:
         """The headings, and then the intercept and each term."""
         if (inference := self.inference) is None:
             values = self.words.values if self.words else {}
@@ -128,7 +129,7 @@ class Account:
     def statistics(self) -> list[str]:
         if (it := self.inference) is None:
             return [f"There are no standard errors or intervals: {self.no_inference}."]
-        r2 = "R2" if it.totals.has_intercept else "R2 (about 0)"
+        r2 = r2_heading(it.totals.has_intercept)
         of_logs = "In logs, residual" if self.words and self.words.log_target else "Residual"
         lines = [
             f"{of_logs} SD {_cell(it.residual_sd)} on {counted(it.df, 'degree')} of "

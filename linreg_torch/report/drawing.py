@@ -15,7 +15,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from linreg_torch.errors import printable
+from linreg_torch.wording import printable
 
 BLUE, ORANGE, GREY, RED = "#2563a8", "#d9730d", "#6b7280", "#b91c1c"
 INCHES = (4.8, 3.4)

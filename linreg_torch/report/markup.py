@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from linreg_torch.errors import printable
+from linreg_torch.wording import printable
 
 
 def render(template: str, **values: Any) -> str:

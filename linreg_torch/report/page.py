@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from linreg_torch.report.account import Account
 from linreg_torch.report.drawing import FRAME, INCHES, Chart, draw, house_style, picture
 from linreg_torch.report.markup import render
-from linreg_torch.report.tables import Cells
+from linreg_torch.report.tables import TextTable
 from linreg_torch.report.training_charts import Replay
 
 
@@ -17,7 +17,7 @@ class Page:
     source: str
     account: Account
     equation: list[str]  # its left side, and then each term
-    metrics: Cells
+    metrics: TextTable
     method: list[str]
     notes: list[str]
     charts: Mapping[str, Chart]

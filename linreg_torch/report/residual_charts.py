@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg_torch.data.features import NumberFeature
+from linreg_torch.data.features import NumberFeature, shown_name
 from linreg_torch.report.drawing import GREY, RED, Chart, Curve
 from linreg_torch.stats.noise import normal_scores
-from linreg_torch.stats.scatter import smooth, thinned
+from linreg_torch.stats.scatter import points_to_draw, smooth
 from linreg_torch.stats.survey import Survey
 
 CURVE_POINTS = 200
 
 # From values of the one feature to predictions, and the bounds of each kind of interval.
-Trace = Callable[[np.ndarray], tuple[np.ndarray, dict[str, np.ndarray]]]
+Tracer = Callable[[np.ndarray], tuple[np.ndarray, dict[str, np.ndarray]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class ResidualCharts:
     is_least_squares: bool  # so that the survey's influence is this very model's
     marked: dict[int, str]  # rows to single out, with their labels
 
-    def line(self, feature: NumberFeature, x: np.ndarray, trace: Trace) -> Chart:
+    def line(self, feature: NumberFeature, x: np.ndarray, trace: Tracer) -> Chart:
         low, high = feature.low, feature.high
         grid = (np.geomspace if feature.log and low > 0 else np.linspace)(low, high, CURVE_POINTS)
         prediction, bounds = trace(grid)
@@ -99,7 +99,7 @@ class ResidualCharts:
     def scatter(
         self, title: str, caption: str, labels: tuple[str, str], x: np.ndarray, y: np.ndarray
     ) -> Chart:
-        rows = thinned(x, y)
+        rows = points_to_draw(x, y)
         if self.survey.is_thinned:
             caption += (
                 f" Shows {len(rows):,} of {self.survey.count:,} rows: a sample, and the largest "
@@ -113,7 +113,7 @@ class ResidualCharts:
 
     @property
     def name(self) -> str:
-        return f"log({self.target})" if self.log_target else self.target
+        return shown_name(self.target, self.log_target)
 
     @property
     def _prediction(self) -> str:

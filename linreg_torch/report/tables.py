@@ -4,21 +4,25 @@ import math
 import unicodedata
 from collections.abc import Mapping
 
-from linreg_torch.errors import figure
+from linreg_torch.wording import figure
 
 METRICS = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "quantile_loss": "quantile loss"}
 
-Cells = list[list[str]]
+TextTable = list[list[str]]
 
 
 def metric_cells(
     metrics: Mapping[str, Mapping[str, float | None]], rows: Mapping[str, int], centred: bool
-) -> Cells:
+) -> TextTable:
     names = [name for name in METRICS if all(name in scores for scores in metrics.values())]
-    table = [["", "rows", *(METRICS[name] for name in names), "R2" if centred else "R2 (about 0)"]]
+    table = [["", "rows", *(METRICS[name] for name in names), r2_heading(centred)]]
     for part, scores in metrics.items():
         table.append([part, f"{rows[part]:,}", *(metric_cell(scores, n) for n in (*names, "r2"))])
     return table
+
+
+def r2_heading(centred: bool) -> str:
+    return "R2" if centred else "R2 (about 0)"
 
 
 def metric_cell(scores: Mapping[str, float | None], name: str) -> str:
@@ -27,7 +31,7 @@ def metric_cell(scores: Mapping[str, float | None], name: str) -> str:
     return f"{round(value, 4) + 0:.4f}" if name == "r2" and value > -1e6 else figure(value)
 
 
-def aligned(table: Cells) -> str:
+def aligned(table: TextTable) -> str:
     """The first column to the left, and the others to the right."""
     widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
     lines = []

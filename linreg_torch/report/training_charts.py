@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linreg_torch.errors import figure
 from linreg_torch.fitting.history import History
 from linreg_torch.report.drawing import BLUE, GREY, ORANGE, Chart, Curve
 from linreg_torch.stats.landscape import Landscape
+from linreg_torch.wording import figure
 
 LOSS_RANGE = (1e-60, 1e60)  # what a logarithmic axis still labels well
 MOST_EPOCHS, MOST_FRAMES = 1000, 1001
@@ -37,7 +37,7 @@ def loss_curves(history: History) -> Chart:
     return Chart("Loss curves", caption, ("epoch", "loss"), curves=curves, log=log)
 
 
-def penalty_path(
+def path_chart(
     penalty: str, strengths: np.ndarray, effects: Mapping[str, np.ndarray], chosen: float, note: str
 ) -> Chart:
     """`effects` are the coefficients times their columns' standard deviations."""

@@ -17,6 +17,7 @@ from linreg_torch.runs.grid import make_grid
 from linreg_torch.runs.ranking import Sweep
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.sweep import run_sweep
+from linreg_torch.stats.findings import OF_TRAINING
 
 PathLike = str | os.PathLike[str]
 
@@ -47,12 +48,11 @@ def train(
     if table is not None:
         settled = settled.without_source()
     run = execute(settled, table, destination, progress)
+    troubles = [str(finding) for finding in run.findings if finding.code in OF_TRAINING]
     if not run.saved:
-        causes = [str(f) for f in run.findings if f.code in ("wrong_gradient", "diverged")]
-        raise DivergedError("\n".join(causes), run.history, run)
-    for finding in run.findings:
-        if finding.code in ("wrong_gradient", "not_converged"):
-            warnings.warn(str(finding), TrainingWarning, stacklevel=2)
+        raise DivergedError("\n".join(troubles), run.history, run)
+    for trouble in troubles:
+        warnings.warn(trouble, TrainingWarning, stacklevel=2)
     return run
 
 

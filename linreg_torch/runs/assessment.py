@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.errors import counted
 from linreg_torch.fitting.history import Outcome
 from linreg_torch.fitting.tuning import Search
 from linreg_torch.runs.config import Config
@@ -20,6 +19,7 @@ from linreg_torch.stats.findings import Finding, ranked
 from linreg_torch.stats.inference import Inference
 from linreg_torch.stats.relations import Relations
 from linreg_torch.stats.survey import Survey
+from linreg_torch.wording import counted
 
 
 class Assessment(NamedTuple):
@@ -45,7 +45,7 @@ def assess(
 
     # What converged descent leaves of its gap is no pattern in the data.
     model = outcome.model if is_net else objective.solution
-    survey, solved = surveyed(dataset, objective, model, is_net)
+    survey, solved = surveyed(dataset, objective, model)
     obstacle, inference = obstacle or (solved.obstacle if solved else None), None
     if solved and relations and isinstance(outcome.model, Line) and not obstacle:
         restating = relations, dataset.basis
@@ -76,12 +76,12 @@ def assess(
 
 
 def surveyed(
-    dataset: Dataset, objective: Objective, model: Line | Net, is_net: bool
+    dataset: Dataset, objective: Objective, model: Line | Net
 ) -> tuple[Survey, Solved | None]:
     """Least squares shows the leverage of rows under any cost, but is not worth a long solve."""
     problem = objective.problem
     is_costly = problem.train.is_wide or dataset.width > MOST_TERMS_TO_REFIT
-    if is_net or (objective.cost.is_penalised and is_costly):
+    if isinstance(model, Net) or (objective.cost.is_penalised and is_costly):
         return Survey.of(problem, model, None), None
     solved = Solved.of(problem.optimum, problem.intercept, _weighing(dataset))
     optimum = None if solved.obstacle else solved.optimum

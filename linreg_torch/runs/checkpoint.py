@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.errors import START_AGAIN, AlreadyFinished, InputError, listing
+from linreg_torch.errors import START_AGAIN, AlreadyFinished, InputError
 from linreg_torch.fitting.board import Board
-from linreg_torch.fitting.logs import log_files, rewind
+from linreg_torch.fitting.logs import LOG_FOLDERS, log_files, rewind
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.config import Config, leaves
 from linreg_torch.runs.sealed import Arrays, sealed, unsealed
 from linreg_torch.runs.yaml_text import read_yaml
+from linreg_torch.settings import file_and_name
+from linreg_torch.wording import listing
 
 FORMAT = 1
 SECONDS_APART = 1.0
@@ -54,7 +56,7 @@ class Checkpoint:
                 self._refuse_changes(description)
         else:
             self._refuse_changes(_identity_on_file(folder))
-        rewind(log_files(folder, files.LOG_FOLDERS), logs)
+        rewind(log_files(folder, LOG_FOLDERS), logs)
 
     def refuse_finished(self) -> None:
         self._refuse_changes(_identity_on_file(self.path.parent))
@@ -128,7 +130,7 @@ def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     free = [("data", "path"), ("report",)]
     settings = {".".join(key): value for key, value in leaves(config) if key not in free}
     if function := settings.get("train.gradient_fn"):
-        settings["train.gradient_fn"] = str(function).rpartition(":")[2]
+        settings["train.gradient_fn"] = file_and_name(str(function))[1]
     return settings
 
 
@@ -144,4 +146,4 @@ def _gradient_digest(config: Config) -> str | None:
     given = config.train.gradient_fn
     if not isinstance(given, str):
         return None
-    return hashlib.sha256(Path(given.rpartition(":")[0]).read_bytes()).hexdigest()
+    return hashlib.sha256(Path(file_and_name(given)[0]).read_bytes()).hexdigest()

@@ -13,7 +13,7 @@ from linreg_torch.data.options import SOURCES, DataOptions, SplitOptions, TermOp
 from linreg_torch.errors import InputError
 from linreg_torch.reading.files import STANDARD_INPUT, several_files, user_path
 from linreg_torch.runs.yaml_text import DEEPEST_KEY, MOST_DEPTH, Key, read_yaml, yaml_value
-from linreg_torch.settings import AnyCase, Flag, Settings, complaint, setting
+from linreg_torch.settings import AnyCase, Flag, Settings, complaint, file_and_name, setting
 from linreg_torch.solvers.options import DescentOptions, MachineOptions, ModelOptions
 
 Override = str | Mapping[str, Any]  # "train.lr=0.1", {"train.lr": 0.1} or {"train": {"lr": 0.1}}
@@ -111,7 +111,7 @@ def load_config(
             if key == ("data", "path") and isinstance(value, str | os.PathLike):
                 value = str(value) if str(value) == STANDARD_INPUT else _absolute(value, folder)
             if key == ("train", "gradient_fn") and isinstance(value, str) and ".py:" in value:
-                file, _, function = value.rpartition(":")
+                file, function = file_and_name(value)
                 value = f"{_absolute(file, folder)}:{function}"
             _assign(values, key, value, replaces_source=layer > 0)
             for depth in range(1, len(key) + 1):

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from linreg_torch.data.features import shown_name
 from linreg_torch.data.rows import INTERCEPT
-from linreg_torch.errors import counted, figure, listing, printable
 from linreg_torch.report.tables import aligned, metric_cells
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.net import Net
+from linreg_torch.wording import counted, figure, listing, printable
 
 MOST_TERMS_SHOWN = 40
 
@@ -49,7 +50,7 @@ def net_verdict(result: Mapping[str, Any], model: SavedModel) -> list[str]:
 
 
 def _target(model: SavedModel) -> str:
-    return f"log({model.target})" if model.log_target else model.target
+    return shown_name(model.target, model.log_target)
 
 
 def _equation(

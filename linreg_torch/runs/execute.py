@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.data.sources import Source, open_source
 from linreg_torch.distributed import ALONE, Team
-from linreg_torch.errors import InputError, shell_word
+from linreg_torch.errors import InputError
 from linreg_torch.fitting.history import Checkpoints
 from linreg_torch.fitting.solver import choose_solver, summing_device
 from linreg_torch.fitting.tuning import settle, settle_for_descent
@@ -30,6 +28,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.relations import Relations
+from linreg_torch.wording import shell_word
 
 PARTS = ("train", "validation", "test")
 MOST_EXPANDED_CELLS = 500_000_000  # 4 GB in float64
@@ -103,7 +102,7 @@ class Job:
             trust = assess(config, dataset, objective, outcome, relations, search)
             saved = outcome.model and replace(
                 self._saved(outcome.model, relations),
-                quantile=objective.cost.quantile if objective.cost.has_kink else None,
+                quantile=objective.cost.aim,
                 inference=trust.inference,
                 no_inference=trust.no_inference,
                 findings=trust.findings,
@@ -132,7 +131,7 @@ class Job:
             model = relations.optimum.without_redundant(model)
             stated = relations.stated(model)
         elif isinstance(model, Line):
-            stated = np.append(*model)
+            stated = model.flat
         none = Dependencies.none(self.dataset.width)
         return SavedModel(
             target=self.dataset.target,

@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from linreg_torch.fitting.logs import BASELINE, log_files
+from linreg_torch.fitting.logs import LOG_FOLDERS, log_files
 
 RUNS = Path("runs")
 CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model.safetensors"
 REPORT = "report.html"
 CHECKPOINT, SWEEP, LOCK = "checkpoint.safetensors", "sweep.json", ".linreg.lock"
 STAGING, ARRIVING = "unfinished-replacement", ".finished-replacement"
-LOG_FOLDERS = ("manual", "autograd", "exact", BASELINE)
 CONFIG_HEADING = "# The settings of a linreg run. `linreg train` on this file repeats it.\n"
 _PARTIAL = re.compile(rf"\.({CONFIG}|{RESULT}|{MODEL}|{REPORT}|{CHECKPOINT}|{SWEEP})\.\d+\.partial")
 

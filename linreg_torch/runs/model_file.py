@@ -75,7 +75,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> SavedM
     encoder = TypeAdapter(Encoder).validate_python(description["encoder"])
     predictor, stated = _predictor(description["layers"], arrays, len(encoder.terms)), None
     if isinstance(predictor, Line):  # before format 3, every term was plain
-        stated = arrays["coefficients"] if description["format"] >= 3 else np.append(*predictor)
+        stated = arrays["coefficients"] if description["format"] >= 3 else predictor.flat
         stated = stated.reshape(len(encoder.terms) + 1)
     model = SavedModel(
         target=description["target"],

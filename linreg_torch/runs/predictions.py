@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from linreg_torch.errors import InputError, counted
+from linreg_torch.errors import InputError
 from linreg_torch.metrics import Errors
 from linreg_torch.reading.files import matching, several_files, user_path
 from linreg_torch.reading.numbers import looks_numeric
@@ -17,6 +17,7 @@ from linreg_torch.reading.values import read_numbers
 from linreg_torch.report.tables import aligned, metric_cells
 from linreg_torch.runs.config import load_config
 from linreg_torch.runs.saved import SavedModel
+from linreg_torch.wording import counted
 
 SPOILS_INTERVALS = {
     "binary_target",

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from linreg_torch.errors import printable
 from linreg_torch.fitting.history import History, OnEpoch
 from linreg_torch.passes import watcher
+from linreg_torch.wording import printable
 
 SECONDS_UNSEEN, SECONDS_BETWEEN_LINES = 1.0, 5.0
 

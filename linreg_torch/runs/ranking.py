@@ -5,10 +5,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from linreg_torch.errors import counted, figure, printable
 from linreg_torch.report.tables import METRICS, aligned, metric_cells
 from linreg_torch.runs.grid import Point
 from linreg_torch.runs.run import Run, strict_json
+from linreg_torch.wording import counted, figure, printable
 
 SWEEP_FORMAT = 1
 

@@ -8,6 +8,7 @@ from typing import Any
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import Checkpoints
+from linreg_torch.fitting.logs import EXACT
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.checkpoint import Checkpoint, Follower
 from linreg_torch.runs.config import Config
@@ -84,7 +85,7 @@ def write_results(
 def add_test_scores(folder: Path, run: Run) -> None:
     """Bring the files of a finished run up to date with scores that came later."""
     scores = {tag: value for tag, value in _final_scores(run).items() if "/test_" in tag}
-    with Board(folder, [next(iter(run.history.copies), "exact")]) as board:
+    with Board(folder, [next(iter(run.history.copies), EXACT)]) as board:
         board.scalars(board.kept, 0, scores)
     _write_report(folder, run)
     files.write_atomically(folder / files.RESULT, run.to_json().encode())

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from linreg_torch.errors import InputError
-from linreg_torch.fitting.logs import log_files
+from linreg_torch.fitting.logs import LOG_FOLDERS, log_files
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.folder import (
     ARRIVING,
@@ -26,7 +26,7 @@ def refuse_obstacles(out: Path, members: Sequence[str]) -> None:
     """Whatever would stop the new files from moving in, after the old ones have gone."""
     strangers = sorted(set(members) - _member_names(out)) if members else []
     obstacles = [out / name for name in strangers if (out / name).exists()]
-    folders = filter(Path.exists, (out / name for name in files.LOG_FOLDERS))
+    folders = filter(Path.exists, (out / name for name in LOG_FOLDERS))
     obstacles += [path for path in folders if not (path.is_dir() and os.access(path, os.W_OK))]
     if (staging := out / STAGING).exists() and not (holds(staging) or files.is_bare(staging)):
         obstacles.append(staging)
@@ -71,11 +71,11 @@ def _clear(old: Path) -> None:
             if member.name in names and not member.is_symlink() and holds(member) == "run":
                 discard(member)
         return
-    events = log_files(old, files.LOG_FOLDERS).values()
+    events = log_files(old, LOG_FOLDERS).values()
     for file in (old / RESULT, old / files.MODEL, old / files.REPORT, old / CHECKPOINT, *events):
         file.unlink(missing_ok=True)
     files.remove_partials(old)
-    for folder in (old / name for name in files.LOG_FOLDERS):
+    for folder in (old / name for name in LOG_FOLDERS):
         if folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
 

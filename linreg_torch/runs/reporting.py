@@ -9,19 +9,20 @@ import numpy as np
 
 from linreg_torch.data.features import NumberFeature
 from linreg_torch.data.strips import Strip
-from linreg_torch.errors import InputError, did_you_mean, listing
+from linreg_torch.errors import InputError
 from linreg_torch.metrics import Errors, score
 from linreg_torch.report import training_charts
 from linreg_torch.report.drawing import Chart, draw, house_style, picture
 from linreg_torch.report.page import Page
 from linreg_torch.report.residual_charts import ResidualCharts
-from linreg_torch.report.tables import Cells, metric_cells
+from linreg_torch.report.tables import TextTable, metric_cells
 from linreg_torch.runs import display
 from linreg_torch.runs.assessment import surveyed
-from linreg_torch.runs.paths import drawable_path
+from linreg_torch.runs.penalty_paths import drawable_path
 from linreg_torch.stats.inference import INTERVALS
 from linreg_torch.stats.landscape import landscape
 from linreg_torch.stats.survey import Survey
+from linreg_torch.wording import did_you_mean, listing
 
 if TYPE_CHECKING:
     from linreg_torch.runs.run import Run
@@ -40,7 +41,7 @@ class Exhibits:
     def survey(self) -> Survey:
         run, objective = self.run, self.run.objective
         model = run.saved.predictor if run.saved else objective.solution
-        return surveyed(self.dataset, objective, model, bool(run.config.model.hidden))[0]
+        return surveyed(self.dataset, objective, model)[0]
 
     @cached_property
     def makers(self) -> dict[str, Callable[[], Chart]]:
@@ -124,7 +125,7 @@ class Exhibits:
         effects = {term: values * spread for (term, values), spread in terms}
         note = f" It is of a sample of {rows:,} rows." * (rows < self.survey.count)
         chosen = getattr(cost, penalty)
-        return training_charts.penalty_path(penalty, path.strengths, effects, chosen, note)
+        return training_charts.path_chart(penalty, path.strengths, effects, chosen, note)
 
     def _replay(self) -> training_charts.Replay:
         run, (term,) = self.run, self.dataset.encoder.terms
@@ -142,7 +143,7 @@ class Exhibits:
         height = f"height at the mean {term}" if is_centred else "intercept"
         return training_charts.replay(rows, land, steps, height)
 
-    def _metrics(self) -> Cells:
+    def _metrics(self) -> TextTable:
         run, dataset, centred = self.run, self.dataset, self.dataset.intercept
         target = dataset.selection.y, dataset.selection.weight
         own = sum((Errors.of(0, y, w) for y, w in dataset.values("train", *target)), Errors())

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.errors import InputError, printable
+from linreg_torch.errors import InputError
 from linreg_torch.fitting.history import History
 from linreg_torch.fitting.tuning import Search
-from linreg_torch.report.account import Account, Summary
+from linreg_torch.report.account import Account, SummaryText
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.display import MOST_TERMS_SHOWN, describe
-from linreg_torch.runs.paths import PenaltyPath, penalty_path
+from linreg_torch.runs.penalty_paths import PenaltyPath, penalty_path
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.baseline import Verdict
-from linreg_torch.stats.findings import Finding
+from linreg_torch.stats.findings import OF_TRAINING, Finding
 from linreg_torch.stats.inference import LEVEL, Inference
+from linreg_torch.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from linreg_torch.runs.reporting import Exhibits
 
 RESULT_FORMAT = 1
-Scores = dict[str, dict[str, float | None]]  # by part, and then by metric
+ScoresByPart = dict[str, dict[str, float | None]]  # by part, and then by metric
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,8 +48,8 @@ class Run:
     findings: list[Finding]
     verdict: Verdict | None  # of a net against the line
     baseline: SavedModel | None  # that line
-    metrics: Scores = field(default_factory=dict)
-    baseline_metrics: Scores = field(default_factory=dict)
+    metrics: ScoresByPart = field(default_factory=dict)
+    baseline_metrics: ScoresByPart = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -59,9 +60,7 @@ class Run:
     def condition(self) -> str:
         """The worst thing that happened in training, or ok."""
         found = {finding.code for finding in self.findings}
-        return next(
-            (c for c in ("diverged", "wrong_gradient", "not_converged") if c in found), "ok"
-        )
+        return next((code for code in OF_TRAINING if code in found), "ok")
 
     @property
     def model(self) -> SavedModel:
@@ -135,9 +134,9 @@ class Run:
             return self.saved.account(level, robust)
         return Account(None, None, "training diverged", self.findings)
 
-    def summary(self, level: float = LEVEL, robust: bool = False) -> Summary:
+    def summary(self, level: float = LEVEL, robust: bool = False) -> SummaryText:
         """All that the command prints. With `robust`, tests and intervals use HC3's errors."""
-        return Summary.of(self.account(level, robust), describe(self.result, self.saved))
+        return SummaryText.of(self.account(level, robust), describe(self.result, self.saved))
 
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, [self.text(), *map(printable, map(str, self.findings))]))
@@ -163,7 +162,7 @@ class Run:
 
         return Exhibits(self)
 
-    def _by_part(self, scores: Scores) -> dict[str, Any]:
+    def _by_part(self, scores: ScoresByPart) -> dict[str, Any]:
         return {part: scores.get(part) for part in self.dataset.split.sizes}
 
     def _baseline_result(self) -> dict[str, Any] | None:

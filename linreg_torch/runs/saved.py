@@ -11,11 +11,10 @@ from linreg_torch.data.encoding import Columns, Encoder, take
 from linreg_torch.data.features import Flag
 from linreg_torch.data.rows import INTERCEPT, block_slices
 from linreg_torch.data.selection import row_weights
-from linreg_torch.errors import printable
 from linreg_torch.reading.options import Precedent, ReadOptions, Request
 from linreg_torch.reading.reader import read_new_rows
 from linreg_torch.reading.table import Table
-from linreg_torch.report.account import Account, Summary
+from linreg_torch.report.account import Account, SummaryText
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
@@ -23,6 +22,7 @@ from linreg_torch.stats.covariance import no_intervals
 from linreg_torch.stats.findings import Finding
 from linreg_torch.stats.inference import LEVEL, Inference
 from linreg_torch.stats.words import Words
+from linreg_torch.wording import printable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -108,9 +108,9 @@ class SavedModel:
     def account(self, level: float = LEVEL, robust: bool = False) -> Account:
         return Account(self.words, self.inference, self.no_inference, self.findings, level, robust)
 
-    def summary(self, level: float = LEVEL, robust: bool = False) -> Summary:
+    def summary(self, level: float = LEVEL, robust: bool = False) -> SummaryText:
         """The coefficients with their errors and in words, and what the checks found."""
-        return Summary.of(self.account(level, robust), with_estimates=True)
+        return SummaryText.of(self.account(level, robust), with_estimates=True)
 
     @cached_property
     def module(self) -> "LinearRegression | MLP":

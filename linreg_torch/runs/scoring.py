@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from linreg_torch.errors import counted
 from linreg_torch.metrics import score
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.huber import SMALLEST_DELTA
 from linreg_torch.stats.thinning import notes_on_thinning
+from linreg_torch.wording import counted
 
 FLAG_NOTES = {
     "unseen": "a level unseen in training, which takes the average effect",

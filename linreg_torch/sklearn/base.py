@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from linreg_torch.data.rows import Rows
 from linreg_torch.errors import InputError
-from linreg_torch.report.account import Account, Summary
+from linreg_torch.report.account import Account, SummaryText
 from linreg_torch.sklearn.arguments import (
     FLOATS,
     as_array,
@@ -37,6 +37,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     _needs_only_a_summary: ClassVar[bool] = False  # so that X can stay on a GPU
 
     _no_inference: str = PENALISED
+    _aim: float | None = None
 
     def _fit(self, problem: Problem, total_weight: float) -> Line | Net:
         raise NotImplementedError
@@ -99,13 +100,13 @@ class Regressor(RegressorMixin, BaseEstimator):
         output: int | str = 0,
         level: float = LEVEL,
         robust: bool = False,
-    ) -> Summary:
+    ) -> SummaryText:
         """The coefficients with their errors and in words.
 
         Given the training rows again, it adds HC3 errors, leave-one-out and the findings.
         """
         if isinstance(self._model(), Net):
-            return Summary.of(Account(None, None, NET, None), with_estimates=True)
+            return SummaryText.of(Account(None, None, NET, None), with_estimates=True)
         k, rows = self._output_number(output), None
         if (X is None) != (y is None):
             raise InputError("summary takes both X and y, or neither.")
@@ -118,7 +119,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             rows = Problem(given, self._names, bool(self.fit_intercept))
         line, count = self._output(k), len(np.atleast_2d(self.coef_))
         heading = f"For {line.target}. output= chooses among the {count} outputs." * (count > 1)
-        return Summary.of(line.account(rows, level, robust), heading, with_estimates=True)
+        return SummaryText.of(line.account(rows, level, robust), heading, with_estimates=True)
 
     def interval(
         self,
@@ -157,7 +158,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         if self._optimum:
             solved = Solved.of(self._optimum.of_output(k), bool(self.fit_intercept), self._weighing)
             solved = solved.obstacle or solved
-        return Output(target, self._names, line, bool(self.fit_intercept), solved)
+        return Output(target, self._names, line, bool(self.fit_intercept), solved, self._aim)
 
     def _keep_for_inference(self, problem: Problem, obstacle: str | None = None) -> None:
         if obstacle:

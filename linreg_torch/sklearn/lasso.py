@@ -17,6 +17,7 @@ from linreg_torch.sklearn.least_squares import ridge_or_least_squares
 from linreg_torch.solvers import lasso
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.stats.covariance import PENALISED
 
 
 class ElasticNet(Regressor):
@@ -102,7 +103,11 @@ def enet_path(
     max_iter: int = 1000,
     tol: float = 1e-4,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The falling alphas, the coefficients as (features, alphas), and the gaps. No intercept."""
+    """The falling alphas, the coefficients as (features, alphas), and the gaps. No intercept.
+
+    Like `ElasticNet`, it runs to rounding whatever `tol` allows.
+    """
+    number("tol", tol)
     X, y = check_X_y(as_array(X), as_array(y), dtype=FLOATS, y_numeric=True)
     problem = Problem(Rows.of(X, y), [], intercept=False, standardised=False)
     l1_ratio = number("l1_ratio", l1_ratio, 0, 1)
@@ -139,6 +144,7 @@ def alpha_grid(
 def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: float) -> Line:
     """Also sets the estimator's `dual_gap_` and `n_iter_`."""
     penalty, outputs = strengths(np.array([alpha]), l1_ratio), problem.train.n_outputs
+    estimator._keep_for_inference(problem, PENALISED if alpha else None)
     if penalty.l1.any():
         lines, (gaps,), rounds = _solved(problem, penalty, estimator.max_iter)
         line = lines.at(0)

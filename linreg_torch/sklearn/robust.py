@@ -55,7 +55,7 @@ def settled_for(estimator: Any, problem: Problem, model: ModelOptions, seed: int
     """The objective, with what each `auto` chose noted on the estimator."""
     objective, _ = settle(replace(problem, folds=lambda: _folds(problem.train, seed)), model)
     cost = objective.cost
-    estimator.l1_, estimator.l2_ = cost.l1, cost.l2
+    estimator.l1_, estimator.l2_, estimator._aim = cost.l1, cost.l2, cost.aim
     if cost.delta is not None:
         estimator.huber_delta_ = cost.delta[0] if estimator._is_flat else cost.delta
     return objective

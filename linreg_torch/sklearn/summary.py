@@ -7,7 +7,7 @@ import numpy as np
 from linreg_torch.data.encoding import Encoder
 from linreg_torch.data.features import NumberFeature
 from linreg_torch.data.rows import INTERCEPT
-from linreg_torch.errors import InputError, listing
+from linreg_torch.errors import InputError
 from linreg_torch.report.account import Account
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
@@ -19,6 +19,7 @@ from linreg_torch.stats.diagnosis import diagnose
 from linreg_torch.stats.inference import Inference
 from linreg_torch.stats.survey import Survey
 from linreg_torch.stats.words import Words
+from linreg_torch.wording import listing
 
 USUAL_RANGE = 3  # standard deviations, in place of a range that is not known
 SAME, ROUNDING = 1e-5, 1e-12  # of a spread, to which float32 copies agree, and of a mean
@@ -33,6 +34,7 @@ class Output:
     line: Line
     has_intercept: bool
     solved: Solved | str  # or why there is no inference
+    quantile: float | None  # that it follows, if not the mean
 
     def account(self, rows: Problem | None, level: float, robust: bool) -> Account:
         """`rows` are the training rows."""
@@ -84,7 +86,7 @@ class Output:
             values[INTERCEPT] = float(line.intercept[0])
         for name, value, is_known in zip(self.names, line.coefficients[0], known, strict=True):
             values[name] = float(value) if is_known else None
-        return Words(self.target, False, encoder, line, values)
+        return Words(self.target, False, encoder, line, values, self.quantile)
 
 
 def _require_same(solved: Solved, rows: Problem) -> None:

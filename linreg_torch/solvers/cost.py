@@ -40,6 +40,16 @@ class Cost:
         return not (self.is_robust or self.is_penalised)
 
     @property
+    def aim(self) -> float | None:
+        """The quantile of the target that the line follows, if not its mean."""
+        return self.quantile if self.has_kink else None
+
+    @property
+    def best_scaling(self) -> str:
+        """Whitening mixes the columns, and L1 has to act on each alone."""
+        return "standard" if self.l1 else "whiten"
+
+    @property
     def power(self) -> int:
         """The loss is in the target's units to this power."""
         return 1 if self.has_kink else 2

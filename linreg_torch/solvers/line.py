@@ -25,6 +25,11 @@ class Line(NamedTuple):
         """With one more axis in front, such as the strengths of a path."""
         return cls(*map(np.array, zip(*lines, strict=True)))
 
+    @property
+    def flat(self) -> np.ndarray:
+        """Of one output: its coefficients, and then its intercept."""
+        return np.append(self.coefficients, self.intercept)
+
     def at(self, index: int) -> "Line":
         """One place along the first axis."""
         return Line(self.coefficients[index], self.intercept[index])

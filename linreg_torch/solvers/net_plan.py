@@ -9,7 +9,7 @@ import numpy as np
 from linreg_torch.errors import InputError
 from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.objective import Objective
-from linreg_torch.solvers.options import DescentOptions, ModelOptions
+from linreg_torch.solvers.options import ADAMS, DescentOptions, ModelOptions
 from linreg_torch.solvers.plan import (
     AUTO_MAX_EPOCHS,
     SMALLEST_AUTO_BATCH,
@@ -101,12 +101,12 @@ def _refuse_too_large(widths: list[int], n_weights: int, batch_size: int) -> Non
 def _auto_batch_size(count: int, optimizer: str) -> int:
     """The rows are shared out evenly, so that no epoch ends on the noise of a tiny batch."""
     batches = min(AUTO_BATCHES_PER_EPOCH, max(count // SMALLEST_AUTO_BATCH, 1))
-    largest = LARGEST_AUTO_BATCH if optimizer in ("adam", "adamw") else LARGEST_SGD_BATCH
+    largest = LARGEST_AUTO_BATCH if optimizer in ADAMS else LARGEST_SGD_BATCH
     return -(-count // max(batches, -(-count // largest)))
 
 
 def _auto_rate(optimizer: str, momentum: float, batch_size: int, width: int) -> float:
-    if optimizer in ("adam", "adamw"):
+    if optimizer in ADAMS:
         rate = float(np.interp(batch_size, [SMALLEST_AUTO_BATCH, LARGEST_AUTO_BATCH], ADAM_RATES))
     else:
         rate = SGD_RATE * min(1, MOMENTUM_GAIN * (1 - momentum))

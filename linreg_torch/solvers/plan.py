@@ -12,7 +12,7 @@ from linreg_torch.solvers.coordinates import Coordinates
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.curvature import Curvature
 from linreg_torch.solvers.objective import Objective
-from linreg_torch.solvers.options import DescentOptions, MachineOptions
+from linreg_torch.solvers.options import ADAMS, DescentOptions, MachineOptions
 from linreg_torch.solvers.placed import Placed
 from linreg_torch.solvers.rates import Rates, automatic_rates
 
@@ -76,7 +76,7 @@ class Plan(CommonPlan):
 
     @property
     def adaptive(self) -> bool:
-        return self.optimizer in ("adam", "adamw")
+        return self.optimizer in ADAMS
 
     @property
     def objective(self) -> Objective:
@@ -224,8 +224,7 @@ def _curvature(objective: Objective, scaling: str, dtype: str) -> Curvature:
         raise InputError(
             "Whitening mixes the columns, and L1 has to act on each alone. Use train.scaling=auto"
         )
-    auto = "standard" if cost.l1 else "whiten"
-    coordinates = Coordinates.of(problem, cost, auto if scaling == "auto" else scaling)
+    coordinates = Coordinates.of(problem, cost, cost.best_scaling if scaling == "auto" else scaling)
     with np.errstate(over="ignore"):  # raw values beyond float32 show up as divergence
         return Curvature(objective, coordinates, Placed(coordinates, problem.train, dtype))
 

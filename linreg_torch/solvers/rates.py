@@ -7,6 +7,7 @@ import numpy as np
 
 from linreg_torch.data.rows import Block
 from linreg_torch.solvers.curvature import Curvature
+from linreg_torch.solvers.options import ADAMS
 
 DECAY_POWER = 3  # under inverse decay, the error left from the start falls as step ** -3
 ADAM_STEP = 0.1  # of the size that a weight is expected to have
@@ -44,7 +45,7 @@ def automatic_rates(
     schedule: str,
     steps: int,
 ) -> Rates:
-    objective, is_adam = curvature.objective, optimizer in ("adam", "adamw")
+    objective, is_adam = curvature.objective, optimizer in ADAMS
     base, slowest_pull = _first_rate(curvature, optimizer, momentum, batch_size)
     holding_steps, halving_steps = 0.0, math.inf
     if schedule == "auto" and batch_size < curvature.placed.count and not objective.cost.has_kink:

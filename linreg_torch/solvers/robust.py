@@ -14,7 +14,7 @@ from linreg_torch.solvers.problem import Problem
 
 def robust_fit(problem: Problem, cost: Cost, tolerance: float = 0.0) -> tuple[Line, np.ndarray]:
     """The line, and Huber's delta for each output, which is found if the cost has none."""
-    coordinates = Coordinates.of(problem, cost, "standard" if cost.l1 else "whiten")
+    coordinates = Coordinates.of(problem, cost, cost.best_scaling)
     rows = Rows.of(*problem.training.whole)  # held, so that a path encodes them only once
     x, y, weight = coordinates.place(rows, "float64", problem.intercept)
     (k, width), scale = (y.shape[1], coordinates.width), coordinates.y_scale

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linreg_torch.errors import counted, figure
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.wording import counted, figure
 
 # Stricter than the usual 5%, because these same rows chose the net's best epoch.
-LEVEL = 0.01
+WIN_SIGNIFICANCE = 0.01
 FEWEST_ROWS = 7  # a coin can fall one way six times running more often than that
 DRAWS, FLIPPED_ROWS = 10_000, 64
 
@@ -50,7 +50,7 @@ def judge(objective: Objective, net: Net, y_scale: np.ndarray) -> Verdict:
     )
     if not net_score < line_score:
         message = f"Keep the line: the net is no better. {figures}."
-    elif p_value < LEVEL:
+    elif p_value < WIN_SIGNIFICANCE:
         lead = _lower(net_score, line_score)
         message = f"The net beats the line by more than noise. {figures} ({lead})."
     else:
@@ -61,7 +61,7 @@ def judge(objective: Objective, net: Net, y_scale: np.ndarray) -> Verdict:
     for name, parts in (("net", net_parts), ("line", line_parts)):
         if len(parts) >= 30 and parts.max() > parts.sum() / 2:
             message += f" One row makes up most of the {name}'s error, and may be an outlier."
-    return Verdict(p_value < LEVEL, p_value, message)
+    return Verdict(p_value < WIN_SIGNIFICANCE, p_value, message)
 
 
 def luck_of(gains: np.ndarray) -> float:

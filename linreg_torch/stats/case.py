@@ -10,7 +10,6 @@ from linreg_torch.data.basis import Basis
 from linreg_torch.data.encoding import Encoder
 from linreg_torch.data.features import Feature, NumberFeature
 from linreg_torch.data.options import DataOptions, TermOptions
-from linreg_torch.errors import list_override, listing, yaml_override
 from linreg_torch.reading.names import name_key
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.line import Line
@@ -19,8 +18,9 @@ from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.findings import MOST_LINES, Finding
 from linreg_torch.stats.inference import Totals
 from linreg_torch.stats.survey import Survey
+from linreg_torch.wording import list_override, listing, yaml_override
 
-LEVEL = 0.01  # of each check, shared among all that it tries
+SIGNIFICANCE = 0.01  # of each check, shared among all that it tries
 FEWEST_DF = 5
 
 

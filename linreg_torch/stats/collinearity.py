@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from linreg_torch.errors import figure
 from linreg_torch.stats.case import Case
 from linreg_torch.stats.findings import Finding, quoted
+from linreg_torch.wording import figure
 
 HIGH_VIF, HUGE_VIF = 10, 100
 SPARE = 2  # a column with a smaller t, and in no power or product, can go

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from linreg_torch.errors import counted
 from linreg_torch.solvers.plan import Plan
 from linreg_torch.stats.findings import Finding
+from linreg_torch.wording import counted
 
 ILL_CONDITIONED = 100  # ratio of the sharpest curvature to the flattest
 TIMID = 20  # a rate this many times below a safe one is the first thing to change

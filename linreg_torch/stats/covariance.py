@@ -83,7 +83,7 @@ class Solved:
     ) -> Inference:
         """HC3 and leave-one-out need a `survey`. `restating` turns centred terms to plain ones."""
         optimum, totals = self.optimum, self.totals
-        value, factor, spread = np.append(*optimum.line), self._factor(), optimum.x_spread
+        value, factor, spread = optimum.line.flat, self._factor(), optimum.x_spread
         if restating:
             relations, basis = restating
             value, factor = relations.stated(optimum.line), relations.restated(factor)
@@ -126,7 +126,7 @@ class Solved:
 
     def _notes(self, fitted: Line) -> list[str]:
         totals, optimum = self.totals, self.optimum
-        is_exact = np.array_equal(np.append(*fitted), np.append(*optimum.line))
+        is_exact = np.array_equal(fitted.flat, optimum.line.flat)
         if is_exact or totals.is_perfect:
             return []
         excess = (optimum.misses(fitted) ** 2).sum()

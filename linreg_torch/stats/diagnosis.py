@@ -32,7 +32,8 @@ def diagnose(case: Case) -> list[Finding]:
 
     # High powers give the outermost rows their leverage, so there the model is at fault.
     blames_rows = case.terms.degree <= 2
-    overfit = skill.overfitting(off | outliers.alone if outliers and blames_rows else off & False)
+    set_aside = off | outliers.alone if outliers and blames_rows else np.zeros_like(off)
+    overfit = skill.overfitting(set_aside)
     found = [binary, few, leakage(case), collinearity(case), overfit, *shape]
     if outliers and not (binary or "influential_points" in faults) and (blames_rows or not overfit):
         found.append(outliers.finding(faults))

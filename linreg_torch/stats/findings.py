@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from linreg_torch.errors import listing
+from linreg_torch.wording import listing
 
 BEYOND_ROUNDING = 0.01  # as a difference between the two gradients
 MOST_LINES = 100
+
+UNFINISHED = ("diverged", "not_converged")
+OF_TRAINING = ("diverged", "wrong_gradient", "not_converged")  # the worst outcome first
 
 # From the gravest down. An earlier one can be the cause of later ones, so it is put right first.
 TITLES = {

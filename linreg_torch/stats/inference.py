@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg_torch.data.rows import INTERCEPT
-from linreg_torch.errors import InputError, did_you_mean
+from linreg_torch.errors import InputError
 from linreg_torch.solvers.line import Line
+from linreg_torch.wording import did_you_mean
 
 LEVEL = 0.95
 INTERVALS = ("prediction", "confidence")
@@ -205,7 +206,7 @@ class Inference:
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """As JSON and arrays. The whitener is a triangle among rows of 0, and is packed."""
         described = {name: getattr(self, name) for name in ("leave_one_out", "notes", "weighting")}
-        arrays = self.estimates._asdict() | {"line": np.append(*self.line), "centre": self.centre}
+        arrays = self.estimates._asdict() | {"line": self.line.flat, "centre": self.centre}
         arrays["whitener"] = self.whitener[_triangle(self.estimates.value)]
         return described | {"totals": asdict(self.totals)}, arrays
 

@@ -34,7 +34,7 @@ def landscape(objective: Objective, survey: Survey, lines: np.ndarray, at: float
     # On these axes the squared error is round, so even a thin valley gets smooth contours.
     to_round = np.array([[spread, mean], [0, 1]])
     to_height = np.array([[1, at], [0, 1]])
-    best = np.append(*objective.solution)
+    best = objective.solution.flat
     distance = np.hypot(*((lines - best) @ to_round).T)
     start = distance[0] or np.abs(survey.y).max() or 1.0
     shown = np.vstack([lines[distance <= FURTHEST * start], best]) @ to_height

@@ -1,9 +1,9 @@
 """Why a net blew up or stopped short, and which setting to change."""
 
-from linreg_torch.errors import counted
 from linreg_torch.solvers.net_plan import NetPlan
 from linreg_torch.solvers.objective import Objective
 from linreg_torch.stats.findings import Finding
+from linreg_torch.wording import counted
 
 STILL_FALLING = 0.01  # of the loss, over the last tenth of the run
 BARELY_LEARNED = 0.05  # of what the line explains, or of a fifth of the variance if that is more

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri
 
-from linreg_torch.stats.case import LEVEL
+from linreg_torch.stats.case import SIGNIFICANCE
 from linreg_torch.stats.findings import Finding, chance
 from linreg_torch.stats.refit import Refit, Sample, is_sorted, memory, redundancy, unit_range
 from linreg_torch.stats.remedies import log_that_cures
@@ -44,7 +44,7 @@ def _most_uneven(sample: Sample, refit: Refit) -> tuple[float, float, str] | Non
     size /= size.max(initial=0)
     alike = redundancy(memory(size))
     tests = [(*_levene(group[free], size, alike), along) for along, group in _groupings(sample)]
-    found = [test for test in tests if test[0] >= UNEVEN and test[1] * count < LEVEL]
+    found = [test for test in tests if test[0] >= UNEVEN and test[1] * count < SIGNIFICANCE]
     return max(found, key=lambda test: round(test[0], 6), default=None)
 
 
@@ -97,7 +97,7 @@ def autocorrelation(sample: Sample, residual: np.ndarray) -> Finding | None:
     residual = unit_range(residual)
     r = (residual[1:] * residual[:-1])[follows].mean() / residual.var()
     p = 2 * ndtr(-abs(r) * np.sqrt(pairs))
-    if not (abs(r) >= ALIKE and p < LEVEL):
+    if not (abs(r) >= ALIKE and p < SIGNIFICANCE):
         return None
     message = (
         f"Autocorrelation: each row's error has a correlation of {r:.2f} with that of the row "
@@ -114,7 +114,9 @@ def non_normal(sample: Sample, refit: Refit, with_outliers: np.ndarray) -> Findi
         return None
     errors = unit_range(refit.standardised)
     straightness, p = _shapiro_francia(errors)
-    if not (p < LEVEL and min(straightness, _shapiro_francia(with_outliers)[0]) < BELL_SHAPED):
+    if not (
+        p < SIGNIFICANCE and min(straightness, _shapiro_francia(with_outliers)[0]) < BELL_SHAPED
+    ):
         return None
     z = (errors - errors.mean()) / errors.std()
     skew, kurtosis, fix = np.mean(z**3), np.mean(z**4) - 3, None

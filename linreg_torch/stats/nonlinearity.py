@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import fdtrc
 
-from linreg_torch.stats.case import LEVEL
+from linreg_torch.stats.case import SIGNIFICANCE
 from linreg_torch.stats.findings import Finding, chance, percent, quoted
 from linreg_torch.stats.refit import LEAST_GAIN, Refit, Sample, memory, redundancy, unit_range
 from linreg_torch.stats.remedies import MORE_POWERS, MOST_NEW_TERMS, Bend, Remedies
@@ -58,7 +58,7 @@ class Curves:
             found = []
             for features, columns, like in waiting:
                 gain, p, terms = _test(refit, columns)
-                if p * like < LEVEL / 2:
+                if p * like < SIGNIFICANCE / 2:
                     worth = gain - (1 - gain) * terms * np.log(rows) / rows
                     found.append((bool(features), worth, Bend(features, columns, gain, p)))
             if not found:
@@ -124,7 +124,9 @@ def missing_intercept(sample: Sample) -> Finding | None:
         f"Nonlinearity{sample.scope}: the rows do not pass through 0, as a line with no intercept "
         f"must. One would remove {percent(gain)} of the squared error ({chance(p)})."
     )
-    return Finding("nonlinearity", [], message, "model.intercept=true") if p < LEVEL else None
+    return (
+        Finding("nonlinearity", [], message, "model.intercept=true") if p < SIGNIFICANCE else None
+    )
 
 
 def _test(refit: Refit, columns: np.ndarray) -> tuple[float, float, int]:

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from linreg_torch.data.features import NumberFeature
-from linreg_torch.errors import counted, figure
 from linreg_torch.solvers.medians import robust_spread
-from linreg_torch.stats.case import LEVEL, Case
+from linreg_torch.stats.case import SIGNIFICANCE, Case
 from linreg_torch.stats.findings import MOST_LINES, Finding, percent
 from linreg_torch.stats.survey import Influence
 from linreg_torch.stats.thinning import HIGH_LEVERAGE
+from linreg_torch.wording import counted, figure
 
 LEAST_SHARE, GROSS_SHARE = 0.03, 0.25  # of the squared error
 ALONE = 0.05  # of an average row's room; with less, the line follows a row wherever it is
@@ -37,13 +37,15 @@ class Outliers:
         if df > 1 and not case.is_rounding(influence.residual):
             # Each row is judged by the noise of the others, and the level is shared among all.
             t = np.abs(r) * np.sqrt((df - 1) / (df - r**2).clip(min=1e-300))
-            off = t > -stdtrit(df - 1, LEVEL / 4 / n)
-            off |= (influence.cooks_distance > 1) & (t > -stdtrit(df - 1, LEVEL / 10))
+            off = t > -stdtrit(df - 1, SIGNIFICANCE / 4 / n)
+            off |= (influence.cooks_distance > 1) & (t > -stdtrit(df - 1, SIGNIFICANCE / 10))
             # Many outliers swell that noise and hide each other, but not from the median.
             usual = r[case.survey.sampled]
             middle = np.nanmedian(usual)
             spread = robust_spread(usual[~np.isnan(usual)] - middle, None)
-            many = np.abs(r - middle) > -spread * stdtrit(MEDIAN_EFFICIENCY * df, LEVEL / 4 / n)
+            many = np.abs(r - middle) > -spread * stdtrit(
+                MEDIAN_EFFICIENCY * df, SIGNIFICANCE / 4 / n
+            )
             off |= many & (case.survey.stands_for @ many < 0.25 * n)
         return cls(case, influence, off, alone)
 

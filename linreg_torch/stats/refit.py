@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from linreg_torch.data.features import NumberFeature
-from linreg_torch.errors import counted
 from linreg_torch.stats.case import Case
 from linreg_torch.stats.survey import NO_ROOM
+from linreg_torch.wording import counted
 
 LEAST_GAIN = 0.02  # of the squared error; a smaller bend is a trifle
 FLAT = 1e-11  # a direction with less than this share of its columns' squares is rounding

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg_torch.errors import listing
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.findings import Finding
+from linreg_torch.wording import listing
 
 NEGLIGIBLE = 1e-7  # of a column's spread; smaller parts of a relation are rounding
 MOST_RELATIONS_SHOWN, MOST_PARTS_SHOWN = 3, 5
@@ -39,7 +39,7 @@ class Relations:
     def stated(self, line: Line) -> np.ndarray:
         """(d + 1,): the first output's coefficients, 0 on redundant columns, and its intercept."""
         rest = self.optimum.remainder if line is self.optimum.line else None
-        return self.restated(np.append(*line.at(0)), rest and np.append(*rest.at(0)))
+        return self.restated(line.at(0).flat, rest and rest.at(0).flat)
 
     def restated(self, values: np.ndarray, remainder: np.ndarray | None = None) -> np.ndarray:
         """(..., d + 1) coefficients of the encoded terms, as those of the plain ones."""

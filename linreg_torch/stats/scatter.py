@@ -7,7 +7,7 @@ CELLS = 80  # along each axis; a cell is about as large as a drawn point
 SMOOTH_POINTS, SMOOTH_SPAN, MOST_SMOOTHED = 40, 0.7, 20_000
 
 
-def thinned(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def points_to_draw(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The numbers of the points to draw. None that is left out is far from one that is kept.
 
     A random share shows the density, and each occupied cell of a grid adds one of its own.

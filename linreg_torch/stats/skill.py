@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg_torch.errors import counted, figure
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.stats.baseline import row_losses
@@ -14,6 +13,7 @@ from linreg_torch.stats.case import FEWEST_DF, Case
 from linreg_torch.stats.findings import Finding, chance, percent
 from linreg_torch.stats.inference import Totals, f_test
 from linreg_torch.stats.words import aim
+from linreg_torch.wording import counted, figure
 
 ROWS_PER_COEFFICIENT = 3
 NEXT_TO_NOTHING, LUCK = 0.01, 0.05

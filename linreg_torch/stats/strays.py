@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from linreg_torch.errors import figure
 from linreg_torch.stats.case import FEWEST_DF
 from linreg_torch.stats.findings import MOST_LINES, Finding
 from linreg_torch.stats.nonlinearity import Curves
 from linreg_torch.stats.refit import Refit, Sample
+from linreg_torch.wording import figure
 
 FEWEST_STRAYS, MOST_STRAYS = 3, 0.06  # rows, and a share of them
 # In spreads between the quartiles. A mere long tail has neither such a gap nor such a typical row.

@@ -10,8 +10,8 @@ from linreg_torch.data.basis import Basis
 from linreg_torch.data.encoding import Encoder
 from linreg_torch.data.features import CategoryFeature, NumberFeature
 from linreg_torch.data.rows import INTERCEPT
-from linreg_torch.errors import figure, listing
 from linreg_torch.solvers.line import Line
+from linreg_torch.wording import figure, listing
 
 ROUNDING = 1e-13  # a term this much smaller than the largest is shown as 0
 LARGEST_LOG = 30  # beyond it, a figure says more as a log
@@ -31,14 +31,14 @@ class Words:
 
     @cached_property
     def values(self) -> dict[str, float | None]:
-        """As stated, but with 0 for what is only rounding."""
+        """As stated, but with 0 for what is only rounding. A term of unknown range is kept."""
         basis = Basis(self.encoder)
         reach = dict(zip(self.encoder.terms, basis.reach(centred=False), strict=True))
         # The plain powers of a column far from 0 are huge, and cancel. They are no yardstick.
-        fitted = np.append(*self.line) * np.append(basis.reach(centred=True), 1)
+        fitted = self.line.flat * np.append(basis.reach(centred=True), 1)
         least = ROUNDING * np.abs(fitted).max()
         return {
-            term: 0.0 if value and abs(value) * reach.get(term, 1) < least else value
+            term: 0.0 if value and 0 < abs(value) * reach.get(term, 1) < least else value
             for term, value in self.stated.items()
         }
 

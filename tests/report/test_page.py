@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 import linreg_torch
 from linreg_torch.stats.landscape import landscape
-from linreg_torch.stats.scatter import CELLS, MOST_POINTS, smooth, thinned
+from linreg_torch.stats.scatter import CELLS, MOST_POINTS, points_to_draw, smooth
 
 pytestmark = pytest.mark.report
 
@@ -211,7 +211,7 @@ def test_a_large_table_gives_a_small_report_that_shows_its_outlier():
 @given(st.integers(0, 1000), st.sampled_from([1, 3, 100]))
 def test_thinning_leaves_no_point_far_from_a_drawn_one(seed, tails):
     points = np.random.default_rng(seed).standard_t(tails, (5 * MOST_POINTS, 2))
-    kept = points[thinned(*points.T)]
+    kept = points[points_to_draw(*points.T)]
     assert (kept.min(axis=0) == points.min(axis=0)).all() and (
         kept.max(axis=0) == points.max(axis=0)
     ).all()

@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 import torch
 
+import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.runs.config import Config, load_config
 from linreg_torch.settings import dotted_fields
@@ -155,3 +156,16 @@ def test_tabs_between_words_are_spaces(write):
 def test_odd_yaml_gets_a_message(write, content, message):
     with pytest.raises(InputError, match=message):
         load_config(write(content, "odd.yaml"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["train.weight_decay=0.5"],
+        ["train.gradient_fn=absent.py:grad"],
+        ["train.solver=descent", "train.optimizer=adam", "train.momentum=0.5"],
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(homes, settings):
+    with pytest.raises(InputError, match=f"ignores {settings[-1].partition('=')[0]}"):
+        linreg_torch.fit(homes, "price", *settings)

@@ -173,6 +173,21 @@ def test_every_kind_of_input_gives_one_answer_and_stays_unchanged(name):
         model.fit(sparse.csr_array(x), y)
 
 
+@pytest.mark.parametrize("name", [*EXACT, "DescentRegressor"])
+def test_a_summary_lists_the_fitted_coefficients(name):
+    x, y, _ = table(200, 3)
+    model = getattr(ours, name)().fit(x, 10 * y)
+    listed = [float(row[1]) for row in model.summary().account.table[1:]]
+    assert listed == pytest.approx([model.intercept_, *model.coef_], rel=1e-2) and any(listed[1:])
+
+
+def test_a_summary_names_the_quantile_and_no_penalty_leaves_intervals():
+    x, y, _ = table(200, 3)
+    assert "0.9 quantile" in ours.RobustRegressor("quantile", quantile=0.9).fit(x, y).summary()
+    expected = ours.LinearRegression().fit(x, y).interval(x)
+    assert ours.Lasso(0).fit(x, y).interval(x) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("name", EXACT[:-1])
 def test_a_tall_table_is_not_copied(name):
     x, y, _ = table(200_000, 50)
