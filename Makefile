@@ -3,7 +3,6 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CONFIG ?= configs/diabetes.yaml
-BENCHMARK ?= benchmark
 
 .PHONY: train test lint tensorboard benchmark gpu pictures install
 
@@ -23,9 +22,11 @@ lint: $(READY)
 tensorboard: $(READY)
 	$(BIN)/tensorboard --logdir runs
 
+# adelie asks for NumPy 1, but runs on 2. Where it has no wheel, it is left out.
 benchmark: $(READY)
 	$(BIN)/pip install --quiet --editable ".[peers]"
-	$(BIN)/python scripts/$(BENCHMARK).py $(ARGS)
+	-$(BIN)/pip install --quiet --no-deps adelie
+	$(BIN)/python scripts/benchmark.py $(ARGS)
 
 gpu: $(READY)
 	$(BIN)/pytest -m gpu

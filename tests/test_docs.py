@@ -1,13 +1,10 @@
 """The commands and snippets in the docs run, and print what the docs say."""
 
 import re
-import runpy
 import shlex
 import shutil
 
-import numpy as np
 import pytest
-from sklearn.exceptions import ConvergenceWarning
 
 
 def blocks(path, language):
@@ -72,36 +69,3 @@ def test_links_lead_somewhere(root):
     for page in (root / "README.md", *root.glob("docs/**/*.md")):
         for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
-
-
-@pytest.mark.report
-def test_benchmark_reports_every_job(root, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(root / "scripts")
-    monkeypatch.setattr("timing.REST", 0)
-    monkeypatch.setattr("timing.SHORTEST_TURN", 1e-3)
-    options = ["--shrink=200", "--repeats=1", "--epochs=2"]
-    monkeypatch.setattr("sys.argv", ["benchmark.py", *options])
-    runpy.run_path(root / "scripts/benchmark.py")["main"]()
-    printed = capsys.readouterr().out
-    assert [printed.count(word) for word in ("autograd", "least squares,", "LassoCV,")] == [3, 4, 3]
-    assert "statsmodels" in printed and "the report adds" in printed
-    assert "the same coefficients: ok" in printed and "under 1,000 MB: ok" in printed
-
-
-def test_the_gpu_s_least_squares_row_compares_answers(root, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(root / "scripts")
-    monkeypatch.setattr("timing.REST", 0)
-    monkeypatch.setattr("timing.SHORTEST_TURN", 1e-3)
-    runpy.run_path(root / "scripts/benchmark_solvers.py")["run_on_gpu"](1, 5000, "cpu")
-    printed = capsys.readouterr().out
-    assert "2,000 x 100" in printed and "DIFFERS" not in printed
-
-
-def test_net_benchmark_has_every_contender_learn(root, monkeypatch):
-    monkeypatch.syspath_prepend(root / "scripts")
-    contenders = runpy.run_path(root / "scripts/benchmark_nets.py")["contenders"]
-    x = np.random.default_rng(0).standard_normal((200, 2), np.float32)
-    y = x[:, 0] ** 2
-    with pytest.warns(ConvergenceWarning):
-        for name, fit in contenders(x, y, (32, 32), 10, 15).items():
-            assert np.mean((fit()(x) - y) ** 2) < y.var() / 3, name

@@ -1,0 +1,1 @@
+"""The jobs of scripts/benchmark.py, one file for each way of calling the product."""

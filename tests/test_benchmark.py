@@ -1,0 +1,47 @@
+"""The benchmark runs, and notices a wrong answer or a slow one. Nothing here is timed."""
+
+import importlib
+import re
+
+import pytest
+
+
+@pytest.fixture
+def benchmark(root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "scripts")
+    monkeypatch.setattr("contests.contest.REST", 0)
+    monkeypatch.setattr("contests.contest.SHORTEST_TURN", 0)
+    monkeypatch.setattr("contests.descent._has_jax", lambda: False)
+    return importlib.import_module("benchmark")
+
+
+@pytest.mark.report
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "only",
+    ["^Exact|^Predictions|^Reading", "^Runs.* (200|1|100,000) x", "400 MB", "32|1,000 x 10$"],
+)
+def test_contenders_agree(benchmark, tmp_path, capsys, only):
+    settings = benchmark.Settings(1 if "32" in only else 100, "cpu", tmp_path)
+    sections = benchmark.ON_CPU
+    if "32" in only:  # descent needs enough steps to arrive, so it takes the jobs that are small
+        sections = {title: sections[title] for title in ("Descent on a line", "Nets", "Torch API")}
+        only = r"(2,000|200|1,000) x (3|10)\b"
+    faults = list(benchmark.run(sections, settings, only, 1))
+    assert re.search(r"\dx \|", capsys.readouterr().out)
+    assert [fault for fault in faults if ": under " not in fault] == []
+
+
+def test_the_gpu_s_least_squares_row_compares_answers(benchmark, tmp_path):
+    ((name, contest),) = benchmark.exact.on_gpu(benchmark.Settings(5000, "cpu", tmp_path))
+    (row,) = contest().rows(name, 1)
+    assert "lstsq" in row.text and not any("answer" in fault for fault in row.faults)
+
+
+def test_faults_are_named(benchmark):
+    from contests.contest import Contest, Process
+
+    ours, peer = (lambda: Process(2, 900, lambda: 1.0)), (lambda: Process(3, 1, lambda: 1.5))
+    (row,) = Contest({"": ours}, {"peer": peer}, 0.1, {"": {"peer": 2}}, 500).rows("job", 1)
+    assert row.text == "| job | 2 s | 900 | peer | 3 s | 1 | 1.50x |  | 5e-01 |"
+    assert row.faults == ["job: under 2x peer", "job: another answer", "job: too much memory"]
