@@ -1,5 +1,7 @@
 """The `linreg` command. Each command imports what it needs, so that help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,7 @@ from linreg_torch.errors import AlreadyFinished, InputError
 from linreg_torch.wording import printable, shell_word
 
 DIVERGED, BAD_INPUT = 1, 2
+OBJECTS_BETWEEN_COLLECTIONS = 30_000
 STARTER = Path("config.yaml")
 
 app = typer.Typer(
@@ -227,6 +230,9 @@ def _tell(text: str) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # searching the libraries' objects for garbage takes a fifth of a run
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run_as_team(partial(_command, arguments), _tell))

@@ -57,4 +57,6 @@ def yaml_override(key: str, value: object) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

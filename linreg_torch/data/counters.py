@@ -1,5 +1,6 @@
 """Tell a column that only numbers the rows from one that measures something."""
 
+import math
 import re
 
 import numpy as np
@@ -58,7 +59,7 @@ def _is_distinct(strip: Strip) -> bool:
     count, _, low, high = strip.extent
     if high - low < count - 1:
         return False
-    one_in = -(-count // MOST_COMPARED)
+    one_in = math.ceil(count / MOST_COMPARED)
 
     def some(values: np.ndarray) -> np.ndarray:
         values = strip.present(values)

@@ -7,11 +7,12 @@ far more than the training step itself.
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Subset, TensorDataset, default_collate
 
 from linreg_torch.data.shuffle import epoch_order
 
@@ -27,7 +28,29 @@ def as_tensors(arrays: Iterable[np.ndarray | None], device: torch.device) -> Ten
 
 class BlockDataset(TensorDataset):
     def __getitem__(self, rows: Tensor) -> Tensors:
-        return tuple(tensor.index_select(0, rows) for tensor in self.tensors)
+        return tuple(tensor.index_select(0, rows.to(tensor.device)) for tensor in self.tensors)
+
+    def __getitems__(self, rows: list[int]) -> Tensors:
+        """A DataLoader that batches asks for this, if there is one."""
+        numbers = np.array(rows, np.int64)
+        numbers[numbers < 0] += len(self)
+        return self[torch.from_numpy(numbers)]
+
+
+def gathering(loader: Iterable[Any]) -> Iterable[Any]:
+    """A plain DataLoader over tensors as a quicker one, with the same batches in the same order."""
+    if type(loader) is not DataLoader or loader.num_workers or loader.batch_sampler is None:
+        return loader
+    if loader.collate_fn is not default_collate or not (dataset := _in_blocks(loader.dataset)):
+        return loader
+    same = {name: getattr(loader, name) for name in ("batch_sampler", "generator", "pin_memory")}
+    return DataLoader(dataset, collate_fn=tuple, **same)
+
+
+def _in_blocks(dataset: Any) -> Any:
+    if type(dataset) is Subset and (inner := _in_blocks(dataset.dataset)):  # as from random_split
+        return Subset(inner, dataset.indices)
+    return type(dataset) is TensorDataset and BlockDataset(*dataset.tensors)
 
 
 @dataclass(frozen=True)

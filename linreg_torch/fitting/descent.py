@@ -57,10 +57,7 @@ class Descent:
         self, board: Board | None, on_epoch: OnEpoch | None, checkpoints: Checkpoints | None
     ) -> Outcome:
         plan, history = self.plan, History.of(self.copies)
-        # With nothing to choose, solving the problem would be wasted work.
-        hand_set = plan.options.scaling == "none" and plan.options.lr != "auto" and not plan.goal
-        hand_set &= self.objective.cost.is_least_squares
-        monitor = Monitor(plan, board, exact=self.problem.is_solved or not hand_set)
+        monitor = Monitor(plan, board)
         parameters = plan.start()
         start_loss = max(monitor.measure(p)[0] for p in (parameters, 0 * parameters))
         if self.objective.cost.has_kink:  # its first steps are long, even from the optimum
@@ -75,7 +72,7 @@ class Descent:
             rates, logged = plan.rates(history.epochs), monitor.logged_steps(history.epochs)
             pauses = sorted({*logged, len(rates)})
             traces = self._epoch(rates, pauses, monitor, history)
-            gap = history.optimum_gap[-1] if monitor.exact else None
+            gap = history.optimum_gap[-1] if plan.is_measured else None
             stopping.gradient_is_right &= not self._last_step_was_wrong(history)
             is_last = self.team.from_leader(stopping.should_stop(history.train_loss[-1], gap))
             monitor.log_epoch(history, rates, pauses if is_last else logged, traces, is_last)
@@ -156,8 +153,6 @@ def _own_gradient(plan: Plan, dtype: str) -> OwnGradient | None:
         )
     if options.gradients == "autograd":
         raise InputError("train.gradient_fn would never be called. Use train.gradients=both")
-    if options.compile is True:
-        raise InputError("train.gradient_fn runs in the plain loop. Use train.compile=auto")
     if placed.is_weighted:
         raise InputError(f"train.{TAKES_NO_WEIGHTS}")
     like = LinearRegression(placed.width, placed.rows.n_outputs, dtype=getattr(torch, dtype))

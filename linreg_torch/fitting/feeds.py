@@ -1,5 +1,6 @@
 """Each step's rows on the device, wherever they wait: there, in memory, on disk or elsewhere."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -83,7 +84,7 @@ class Feed:
         """Each takes a stretch of every segment, so it is a fair sample even of a sorted file."""
         random = np.random.default_rng([self.seed, WINDOW_STREAM, epoch, self.team.rank])
         segments = self.placed.segments if self.home == CPU else self._held
-        count = -(-self.placed.own_count // self.placed.window_rows)
+        count = math.ceil(self.placed.own_count / self.placed.window_rows)
         turns = random.integers(0, count or 1, len(segments))
 
         def window(number: int) -> Tensors:

@@ -16,6 +16,7 @@ from torch.optim import Optimizer, lr_scheduler
 
 from linreg_torch.checking.loading import Function
 from linreg_torch.checking.own_gradient import OwnGradient
+from linreg_torch.data.loader import gathering
 from linreg_torch.errors import InputError, TrainingWarning, require_count
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.history import History
@@ -59,14 +60,14 @@ def train_module(
     backwards = _backwards(model, chosen_loss, gradients, gradient_fn)
     learners, by_hand = _learners(model, optimizer, backwards), backwards.get("manual")
     history = History.of(list(learners))
-    held_out = None if validation is None else partial(_placed, validation, model)
+    held_out = None if validation is None else partial(_placed, gathering(validation), model)
     if isinstance(by_hand, OwnGradient) and not by_hand.check.ok:
         warnings.warn(by_hand.complaint, TrainingWarning, stacklevel=2)
     with Board(Path(log_dir), list(learners)) if log_dir else nullcontext() as board:
         models = {name: learner.model for name, learner in learners.items()}
         log = ModuleLog(board, models, epochs * _length(loader) or None) if board else None
         recorder = Recorder(models, chosen_loss, held_out, history, log)
-        _run_epochs(list(learners.values()), loader, scheduler, recorder, epochs)
+        _run_epochs(list(learners.values()), gathering(loader), scheduler, recorder, epochs)
     if gradient_fn is None and (finding := gradients_disagree(history.max_gradient_difference)):
         warnings.warn(str(finding), TrainingWarning, stacklevel=2)
     if history.diverged:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -77,11 +76,11 @@ def recorded_epoch(
 class RowMean:
     """The mean of batch losses, each counted by its rows, kept on the device."""
 
-    total: Any = 0.0
+    total = torch.zeros(())  # a number like this adds to a tensor of any type, on any device
     rows = 0
 
     def add(self, loss: Tensor, rows: int) -> None:
-        self.total, self.rows = self.total + loss * rows, self.rows + rows
+        self.total, self.rows = torch.add(self.total, loss, alpha=rows), self.rows + rows
 
 
 def _require_rows(rows: int, otherwise: str) -> None:

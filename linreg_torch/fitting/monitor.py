@@ -1,5 +1,6 @@
 """Measure descent's weights in the data's own units, and record what is seen."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,12 +24,14 @@ MOST_CHARTED_WEIGHTS = 12  # a larger model also gets a histogram
 class Monitor:
     plan: Plan
     board: Board | None
-    exact: bool  # if not, the loss comes from a sample of the rows, and there is no gap
     measured: dict[bytes, Any] = field(default_factory=dict)  # each copy's latest, for the board
 
     def measure(self, parameters: np.ndarray) -> tuple[float, float | None, float | None]:
-        """The training loss, validation loss and optimum gap, each over all its rows."""
-        if not self.exact:
+        """The training loss, validation loss and optimum gap, each over all its rows.
+
+        A plan that is not measured has only the loss of a sample.
+        """
+        if not self.plan.is_measured:
             return self._sample_loss(parameters), None, None
         key = parameters.tobytes()
         if key not in self.measured:
@@ -64,10 +67,10 @@ class Monitor:
             return
         before, problem = (history.epochs - 1) * len(rates), self.plan.curvature.problem
         for copy, trace in traces.items():
-            for step, parameters, norm in zip(steps, *trace, strict=False):
-                self.board.step(
-                    copy, before + step, rates[step - 1], norm, self._values(parameters)
-                )
+            points = zip(steps, trace.parameters, trace.gradient_norms, strict=False)
+            for step, parameters, norm in points:
+                values = self._values(parameters)
+                self.board.step(copy, before + step, rates[step - 1], norm, values)
             is_due = is_last or history.epochs % (1 + history.epochs // HISTOGRAM_EPOCHS) == 0
             if len(problem.names) > MOST_CHARTED_WEIGHTS and is_due:
                 line = self.plan.coordinates.line(trace.parameters[-1])
@@ -104,9 +107,10 @@ class Monitor:
     def _sample(self) -> Block:
         (placed,) = self.plan.curvature.placed.blocks()
         rows = np.arange(len(placed.x)) if placed.weight is None else np.flatnonzero(placed.weight)
-        return placed.take(rows[:: -(-len(rows) // SAMPLE_ROWS)])
+        return placed.take(rows[:: math.ceil(len(rows) / SAMPLE_ROWS)])
 
     def _sample_loss(self, parameters: np.ndarray) -> float:
         x, y, weight = self._sample
         error = np.einsum("nd,kd->nk", x, parameters[:, :-1]) + parameters[:, -1] - y
-        return float(np.average(np.square(error, dtype=float).mean(axis=1), weights=weight))
+        losses = self.plan.objective.cost.loss.value(error.astype(float))
+        return float(np.average(losses.mean(axis=1), weights=weight))

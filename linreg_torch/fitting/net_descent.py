@@ -1,6 +1,5 @@
 """Training a net from start to finish: plan it, stop it in time, and hold it against the line."""
 
-import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -17,12 +16,12 @@ from linreg_torch.distributed import Team
 from linreg_torch.fitting.board import Board
 from linreg_torch.fitting.feeds import CPU, Feed
 from linreg_torch.fitting.history import Checkpoints, History, OnEpoch, Outcome
+from linreg_torch.fitting.learners import loss_on_device
 from linreg_torch.fitting.logs import BASELINE
 from linreg_torch.fitting.loops import wants_a_graph
 from linreg_torch.fitting.module_epochs import Recorder
 from linreg_torch.fitting.module_log import ModuleLog
 from linreg_torch.fitting.net_runners import CompiledNetRunner, make_net_runner
-from linreg_torch.fitting.runners import loss_on_device
 from linreg_torch.fitting.state import Keeper, Parts, history_parts
 from linreg_torch.fitting.stopping import Plateau, blew_up
 from linreg_torch.losses import Loss, error_of, weighted
@@ -100,7 +99,7 @@ class NetDescent:
             recorder.evaluate(zero.to(self.feed.like), training_rows()),
         )
 
-        kept = copy.deepcopy(module.state_dict())
+        kept = _snapshot(module)
         keeper = Keeper(checkpoints, lambda: self._parts(recorder) | {"kept": kept})
         keeper.restore(self.device)
         while not plateau.is_over:
@@ -110,7 +109,7 @@ class NetDescent:
             if self.validation and math.isfinite(watched):
                 watched = loss_unit * _tempered_loss(module, loss, self.validation(), team)
             if plateau.is_worth_keeping(watched):
-                kept = copy.deepcopy(module.state_dict())
+                kept = _snapshot(module)
             if board:
                 self._log_baseline(board, history)
             if not plateau.is_over:
@@ -191,6 +190,10 @@ class NetDescent:
         train, validation, _ = self._baseline_measures
         step = history.epochs * self.plan.steps_per_epoch
         board.scalars(BASELINE, step, {"loss/train": train, "loss/validation": validation})
+
+
+def _snapshot(module: MLP) -> dict[str, torch.Tensor]:
+    return {name: value.clone() for name, value in module.state_dict().items()}
 
 
 @torch.no_grad()

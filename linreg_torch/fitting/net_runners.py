@@ -1,22 +1,22 @@
 """Who runs a net's epoch: the plain loop or the compiled kernel. Both take the same steps."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from linreg_torch.data.shuffle import epoch_order
-from linreg_torch.errors import InputError
 from linreg_torch.fitting.feeds import Feed
-from linreg_torch.fitting.loops import make_loop
-from linreg_torch.fitting.module_epochs import Recorder, recorded_epoch
-from linreg_torch.fitting.runners import (
-    compiled_or_none,
+from linreg_torch.fitting.learners import (
+    compiled_if_wanted,
     kernel_rule,
     loss_on_device,
     make_learners,
 )
+from linreg_torch.fitting.loops import make_loop
+from linreg_torch.fitting.module_epochs import Recorder, recorded_epoch
 from linreg_torch.fitting.state import Parts, learner_parts
 from linreg_torch.network import ACTIVATIONS, MLP, backpropagate
 from linreg_torch.solvers.net_plan import NetPlan
@@ -87,22 +87,14 @@ class CompiledNetRunner:
 def make_net_runner(
     plan: NetPlan, start: MLP, feed: Feed, as_graph: bool
 ) -> PlainNetRunner | CompiledNetRunner:
-    options, device = plan.options, feed.device
-    can_compile = options.gradients == "manual" and device.type == "cpu"
-    if options.compile is True and not can_compile:
-        raise InputError(
-            "train.compile=true runs a net's hand-written copy alone on the CPU, but this run has "
-            f"train.gradients={options.gradients} on {device}. Use train.compile=auto"
-        )
-    if options.compile is True and not feed.is_plain:
-        raise InputError(
-            "train.compile=true needs a net's rows in one process's memory. Use train.compile=auto"
-        )
-    automatic = options.compile == "auto" and can_compile and feed.is_plain
-    automatic = automatic and _repays_compiling(plan, start)
-    compiled = None
-    if options.compile is True or automatic:
-        compiled = compiled_or_none(lambda: CompiledNetRunner(plan, start, feed), automatic)
+    gradients = plan.options.gradients
+    needs = {
+        f"a net's hand-written copy alone, but train.gradients is {gradients}": gradients
+        == "manual",
+        "a net's rows in one process's memory": feed.is_plain,
+    }
+    make = partial(CompiledNetRunner, plan, start, feed)
+    compiled = compiled_if_wanted(plan, feed, needs, _repays_compiling(plan, start), make)
     return compiled or PlainNetRunner(plan, start, feed, as_graph)
 
 

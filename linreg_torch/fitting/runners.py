@@ -1,11 +1,9 @@
 """Who runs an epoch: the plain loop or the compiled kernel. Both take the same steps."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -13,8 +11,13 @@ from torch import Tensor, nn
 
 from linreg_torch.checking.difference import flat_gradient
 from linreg_torch.data.rows import Block
-from linreg_torch.errors import InputError
 from linreg_torch.fitting.feeds import Feed
+from linreg_torch.fitting.learners import (
+    compiled_if_wanted,
+    kernel_rule,
+    loss_on_device,
+    make_learners,
+)
 from linreg_torch.fitting.loops import difference, make_loop
 from linreg_torch.fitting.state import Parts, learner_parts
 from linreg_torch.gradients import (
@@ -24,22 +27,19 @@ from linreg_torch.gradients import (
     manual_backward,
     manual_l2,
 )
-from linreg_torch.losses import Loss
 from linreg_torch.model import LinearRegression
 from linreg_torch.penalties import Penalty
 from linreg_torch.proximal import Fista, Proximal
 from linreg_torch.solvers.options import copy_names
-from linreg_torch.solvers.plan import CommonPlan, Plan
-from linreg_torch.training import Learner, make_optimizer
+from linreg_torch.solvers.plan import Plan
 
 if TYPE_CHECKING:
     from linreg_torch.kernels.epoch import Stretch
-    from linreg_torch.kernels.updates import Rule
 
-Compiled = TypeVar("Compiled")
 
 # The cached kernel loads faster than torch.optim does, so only its first compile needs repaying.
 STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**5
+STEPS_TO_REPAY_BESIDE_AUTOGRAD = 5000  # whose copy loads torch.optim in any case
 TYPICAL_AUTO_EPOCHS, TYPICAL_FISTA_EPOCHS = 20, 200
 
 
@@ -144,30 +144,19 @@ class CompiledRunner:
 
 
 def make_runners(plan: Plan, feed: Feed, by_hand: Backward, as_graph: bool) -> list[Runner]:
-    options, device, placed = plan.options, feed.device, feed.placed
-    names = copy_names(options.gradients)
-    if options.compile is True and (device.type != "cpu" or "manual" not in names):
-        raise InputError(
-            "train.compile=true compiles the hand-written gradient for the CPU, but this run has "
-            f"train.gradients={options.gradients} on {device}. Use train.compile=auto."
-        )
-    is_at_hand = placed.is_whole or (feed.team.size == 1 and plan.batch_size <= placed.window_rows)
-    if options.compile is True and not is_at_hand:
-        raise InputError(
-            "train.compile=true needs each batch in one process's memory. Use train.compile=auto"
-        )
-    automatic = options.compile == "auto" and device.type == "cpu" and names == ["manual"]
-    automatic &= is_at_hand and by_hand is manual_backward  # the kernel knows only our own gradient
-    wanted = options.compile is True or (automatic and _repays_compiling(plan))
-    compiled = compiled_or_none(lambda: CompiledRunner(plan, feed), automatic) if wanted else None
+    names, placed = copy_names(plan.options.gradients), feed.placed
+    has_batches = feed.team.size == 1 and plan.batch_size <= placed.window_rows
+    needs = {
+        "a hand-written gradient, which train.gradients=autograd lacks": "manual" in names,
+        "our own gradient, but train.gradient_fn runs in the plain loop": by_hand
+        is manual_backward,
+        "each batch in one process's memory": placed.is_whole or has_batches,
+    }
+    make = partial(CompiledRunner, plan, feed)
+    compiled = compiled_if_wanted(plan, feed, needs, _repays_compiling(plan), make)
     runners: list[Runner] = [compiled] if compiled else []
     plain = names[len(runners) :]
     return runners + ([PlainRunner(plan, plain, feed, by_hand, as_graph)] if plain else [])
-
-
-def loss_on_device(plan: CommonPlan, like: Tensor) -> Loss:
-    cost = plan.coordinates.cost
-    return (cost if cost.delta is None else replace(cost, delta=like.new_tensor(cost.delta))).loss
 
 
 def _with_l2(
@@ -178,52 +167,11 @@ def _with_l2(
     return value
 
 
-def make_learners(
-    plan: CommonPlan,
-    models: Mapping[str, nn.Module],
-    by_hand: Backward,
-    by_autograd: Backward = autograd_backward,
-) -> list[Learner]:
-    return [
-        Learner(
-            model,
-            make_optimizer(plan.optimizer, model, plan.lr, plan.momentum, plan.weight_decay),
-            by_hand if name == "manual" else by_autograd,
-        )
-        for name, model in models.items()
-    ]
-
-
-def compiled_or_none(make: Callable[[], Compiled], automatic: bool) -> Compiled | None:
-    """Learners edit the formulas, and may use torch in ways that numba does not know."""
-    from numba.core.errors import NumbaError
-
-    try:
-        return make()
-    except NumbaError as error:
-        cause = "numba cannot compile a formula of the loss or the bend: it takes plain arithmetic."
-        if not automatic:
-            raise InputError(f"{cause} Use train.compile=false.") from error
-        warnings.warn(f"{cause} Using the plain loop.", stacklevel=1)
-        return None
-
-
-def kernel_rule(plan: CommonPlan, has_bias: bool, short_batch_share: float) -> "Rule":
-    from linreg_torch.kernels.updates import OPTIMIZERS, Rule
-
-    return Rule(
-        batch_size=plan.batch_size,
-        short_batch_share=short_batch_share,
-        has_bias=has_bias,
-        optimizer=OPTIMIZERS.index(plan.optimizer),
-        momentum=float(plan.momentum),
-        weight_decay=float(plan.weight_decay),
-    )
-
-
 def _repays_compiling(plan: Plan) -> bool:
     typical = TYPICAL_FISTA_EPOCHS if plan.optimizer == "fista" else TYPICAL_AUTO_EPOCHS
     epochs = plan.epochs if plan.goal is None else min(plan.epochs, typical)
+    if plan.options.gradients == "both":
+        return epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_BESIDE_AUTOGRAD
     return (
         epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING
         or epochs * plan.curvature.placed.cells >= CELLS_TO_REPAY_COMPILING

@@ -1,5 +1,6 @@
 """Drive the compiled steps through an epoch."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -50,7 +51,7 @@ class CompiledEpochs:
         """Yield the state after each step in `pauses`, which count from 1."""
         size, first, due = self.rule.batch_size, 0, set(pauses)
         for rows, order in stretches:
-            last = first + -(-len(order) // size)
+            last = first + math.ceil(len(order) / size)
             stops = [*(pause for pause in pauses if first < pause < last), last]
             for done, stop in pairwise([first, *stops]):
                 taken = order[(done - first) * size : (stop - first) * size]
@@ -75,7 +76,9 @@ class CompiledEpochs:
         counters = np.zeros(COUNTERS, np.int64)
         cells = len(order) * x.shape[1]
         helpers = min(self.threads, len(self.sums), cells // CELLS_PER_THREAD) - 1
-        with ThreadPoolExecutor(max(helpers, 1)) as pool:
+        if helpers < 1:
+            return self.kernel(*job, counters)
+        with ThreadPoolExecutor(helpers) as pool:
             helping = [pool.submit(self.kernel, *job, counters) for _ in range(helpers)]
             self.kernel(*job, counters)
         for helper in helping:

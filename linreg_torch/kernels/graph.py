@@ -5,6 +5,7 @@ counter on the device, and nothing in it may ask the host a question.
 """
 
 import gc
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
@@ -25,7 +26,7 @@ class GraphEpochs:
         self.learners, self.batches, self.loss = learners, batches, loss
         x, size = batches.tensors[0], batches.batch_size
         self.order = x.new_empty(len(x), dtype=torch.int64)
-        self.full_steps, steps = len(x) // size, -(-len(x) // size)
+        self.full_steps, steps = len(x) // size, math.ceil(len(x) / size)
         self.rates, self.rate = x.new_empty(steps), x.new_zeros(())
         self.losses, self.counter = x.new_empty(steps, len(learners)), self.order.new_zeros(1)
         self.parameters = list(chain(*(learner.model.parameters() for learner in learners)))

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
+
+ROWS_AHEAD = 16  # shuffled rows come from main memory, so each is asked for early
+CELLS_PER_LINE = 16  # of float32. A stride from itemsize, unknown when compiling, is slower
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -57,3 +61,19 @@ def atomic_claim(typing: Any, counters: Any, index: Any, expected: Any) -> Any:
         return builder.extract_value(outcome, 1)
 
     return types.boolean(counters, types.intp, types.int64), generate
+
+
+@register_jitable(forceinline=True)
+def fetch_ahead(
+    x: np.ndarray, y: np.ndarray, weight: np.ndarray, order: np.ndarray, i: int
+) -> None:
+    """Ask for the row that comes a little after place `i` of the order."""
+    row, d = order[np.uint64(min(i + ROWS_AHEAD, len(order) - 1))], x.shape[1]
+    cell = row * d
+    while cell < row * d + d:
+        prefetch(x, cell)
+        cell += CELLS_PER_LINE
+    prefetch(x, row * d + d - 1)
+    prefetch(y, row * y.shape[1])
+    if len(weight):
+        prefetch(weight, row)

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from linreg_torch.kernels import updates
+from linreg_torch.kernels import intrinsics, updates
 from linreg_torch.kernels.compiling import FLAGS, fingerprint, jit
+from linreg_torch.kernels.intrinsics import fetch_ahead
 from linreg_torch.kernels.updates import Rule, State, take_step
 
 
@@ -28,7 +29,7 @@ def compile_net_steps(loss: type[Any], bend: type[Any]) -> Callable[..., None]:
     cost, cost_slope, bent, bend_slope = (
         register_jitable(**FLAGS)(f) for f in (loss.value, loss.slope, bend.value, bend.slope)
     )
-    sources = fingerprint(loss, bend, updates) + loss.__name__ + bend.__name__
+    sources = fingerprint(loss, bend, intrinsics, updates) + loss.__name__ + bend.__name__
 
     def run_net_steps(
         x: np.ndarray,
@@ -59,8 +60,10 @@ def compile_net_steps(loss: type[Any], bend: type[Any]) -> Callable[..., None]:
             n = len(rows)
             below = _matrix(inputs, 0, n, widths[0] + 1)
             for r in range(n):
-                for j in range(widths[0]):
-                    below[r, j] = x[rows[r], j]
+                fetch_ahead(x, y, weight, order, step * most + r)
+                row = np.uint64(rows[r])
+                for j in range(x.shape[1]):
+                    below[r, j] = x[row, j]
             for layer in range(depth):
                 i, o = widths[layer], widths[layer + 1]
                 z = _matrix(products, 0, n, o)

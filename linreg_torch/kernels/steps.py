@@ -16,11 +16,9 @@ from linreg_torch.data import shuffle
 from linreg_torch.data.shuffle import scramble
 from linreg_torch.kernels import intrinsics, updates
 from linreg_torch.kernels.compiling import FLAGS, fingerprint, jit
-from linreg_torch.kernels.intrinsics import atomic_claim, atomic_increment, atomic_read, prefetch
+from linreg_torch.kernels.intrinsics import atomic_claim, atomic_increment, atomic_read, fetch_ahead
 from linreg_torch.kernels.updates import Rule, State, take_penalised_step, take_step
 
-ROWS_AHEAD = 16  # shuffled rows come from main memory, so each is asked for early
-CELLS_PER_LINE = 16  # of float32. A stride from itemsize, unknown when compiling, is slower
 CLAIMED, FINISHED, STEPPED, COUNTERS = 0, 16, 32, 48  # a cache line each
 
 register_jitable(scramble)
@@ -45,33 +43,28 @@ def _sum_gradient(
         for j in range(d + 1):
             total[k, j] = 0
     # Four rows at a time keep the arithmetic units busy. Rows past the end count for 0.
+    # Fetches are spread between the sums, since many at once would stall them.
     for i in range(start, stop, 4):
-        for coming in range(i + ROWS_AHEAD, min(i + ROWS_AHEAD + 4, last)):
-            row = order[np.uint64(coming)]
-            cell = row * d
-            while cell < row * d + d:
-                prefetch(x, cell)
-                cell += CELLS_PER_LINE
-            prefetch(x, row * d + d - 1)
-            prefetch(y, row * outputs)
-            if len(weight):
-                prefetch(weight, row)
+        fetch_ahead(x, y, weight, order, i)
         r0, r1 = np.uint64(order[i]), np.uint64(order[min(i + 1, last)])
         r2, r3 = np.uint64(order[min(i + 2, last)]), np.uint64(order[min(i + 3, last)])
         for k in range(outputs):
             loss = losses[k]
+            fetch_ahead(x, y, weight, order, i + 1)
             p0 = p1 = p2 = p3 = w[k, d]
             for j in range(d):
                 p0 += x[r0, j] * w[k, j]
                 p1 += x[r1, j] * w[k, j]
                 p2 += x[r2, j] * w[k, j]
                 p3 += x[r3, j] * w[k, j]
+            fetch_ahead(x, y, weight, order, i + 2)
             s0 = real(slope(loss, p0 - y[r0, k]))
             s1 = real(slope(loss, p1 - y[r1, k]) if i + 1 < stop else 0)
             s2 = real(slope(loss, p2 - y[r2, k]) if i + 2 < stop else 0)
             s3 = real(slope(loss, p3 - y[r3, k]) if i + 3 < stop else 0)
             if len(weight):
                 s0, s1, s2, s3 = s0 * weight[r0], s1 * weight[r1], s2 * weight[r2], s3 * weight[r3]
+            fetch_ahead(x, y, weight, order, i + 3)
             for j in range(d):
                 total[k, j] += s0 * x[r0, j] + s1 * x[r1, j] + s2 * x[r2, j] + s3 * x[r3, j]
             total[k, d] += s0 + s1 + s2 + s3

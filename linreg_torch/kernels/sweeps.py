@@ -12,6 +12,9 @@ from linreg_torch.penalties import shrink
 
 ROUNDING = 16 * np.finfo(float).eps  # of the terms that a pull is summed from
 
+# Where plain sweeps crawl, going past each coefficient's own minimum arrives sooner.
+PLAIN_SWEEPS, OVERSHOOT = 3, 1.35
+
 
 @register_jitable(**FLAGS)
 def _duality_gap(
@@ -40,7 +43,7 @@ def _duality_gap(
 
 @cache
 def compile_sweeps() -> Callable[..., tuple[float, bool]]:
-    sources = fingerprint()
+    sources = fingerprint(_duality_gap)
 
     def sweep(
         gram: np.ndarray,  # mean cross-products; it may be larger than is used
@@ -54,11 +57,13 @@ def compile_sweeps() -> Callable[..., tuple[float, bool]]:
         """Returns the duality gap, and whether it is within the tolerance."""
         _ = sources  # numba keys its disk cache on closure values, so an edit recompiles
         w, pull, gap = state[0], state[1], math.inf
-        for _sweep in range(most):
+        for done in range(most):
+            reach = 1.0 if done < PLAIN_SWEEPS else OVERSHOOT
             for j in range(len(l1)):
                 if gram[j, j] == 0:
                     continue
-                best = shrink(pull[j] + gram[j, j] * w[j], l1[j] / 2) / (gram[j, j] + l2[j])
+                rate = reach / (gram[j, j] + l2[j])
+                best = shrink(w[j] + rate * (pull[j] - l2[j] * w[j]), rate * l1[j] / 2)
                 best *= abs(best) * state[3, j] > ROUNDING * math.sqrt(yy)
                 if best != w[j]:
                     change, w[j], products = best - w[j], best, gram[j]

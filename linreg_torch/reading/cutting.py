@@ -8,11 +8,14 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import IO, Protocol
 
+import numpy as np
+
 from linreg_torch.errors import InputError
 from linreg_torch.reading.header import Layout, is_empty, is_phrase
 from linreg_torch.reading.records import GAP
 
 LONGEST_LINE = 1 << 26  # bytes
+CACHED_BYTES = 1 << 20
 MOST_ROWS_PASSED = 1000  # in search of one to end on
 
 
@@ -41,8 +44,15 @@ def cut(stream: Lines, size: int, separator: str, layout: Layout) -> Iterator[by
     for _ in islice(lines, layout.first_line - 1):
         pass
     while start := stream.read(size):
-        start += next(lines, b"")
-        yield start + _ending(lines, _is_in_quotes(start, separator), separator, layout)
+        parts = [start, next(lines, b"")]
+        is_in_quotes = any(b'"' in part for part in parts) and _ends_in_quotes(parts, separator)
+        yield b"".join([*parts, _ending(lines, is_in_quotes, separator, layout)])
+
+
+def count_breaks(text: bytes) -> int:
+    """In parts that stay in the cache, which is several times faster than `bytes.count`."""
+    parts = np.array_split(np.frombuffer(text, np.uint8), 1 + len(text) // CACHED_BYTES)
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
 
 
 def _line(stream: Lines) -> bytes:
@@ -51,13 +61,11 @@ def _line(stream: Lines) -> bytes:
     return line
 
 
-def _is_in_quotes(text: bytes, separator: str) -> bool:
-    """At its end. Counting quotes would not do: one inside a cell, as in 5" pipe, opens nothing."""
-    if b'"' not in text:
-        return False
+def _ends_in_quotes(parts: list[bytes], separator: str) -> bool:
+    """Counting quotes would not do: one inside a cell, as in 5" pipe, opens nothing."""
     in_cell = b"[^%s\n ]" % re.escape(separator.encode())
     closed = rb'(?:[^"]++|(?<=%s)"|(?:"[^"]*+")++)*+' % in_cell
-    return not re.fullmatch(closed, text)
+    return not re.fullmatch(closed, b"".join(parts))
 
 
 def _ending(lines: Iterator[bytes], is_in_quotes: bool, separator: str, layout: Layout) -> bytes:

@@ -98,7 +98,12 @@ def _cells(name: str, values: Any) -> Cells:
 def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, list) and any(isinstance(v, list | tuple | dict) for v in values[:100]):
         return pl.Series([None] * len(values), dtype=pl.List(pl.Null))  # an error only if used
-    array = np.atleast_1d(values.numpy(force=True) if hasattr(values, "is_cuda") else values)
+    if hasattr(type(values), "factorize") and values.dtype.kind == "O":  # pandas' text
+        with suppress(TypeError):  # which a list among the cells raises
+            codes, distinct = values.factorize()
+            if all(type(text) is str for text in distinct):  # it takes 1, 1.0 and True for one
+                return pl.Series([*map(_text, distinct), None], dtype=pl.String).gather(codes)
+    array = np.atleast_1d(values.numpy(force=True) if hasattr(type(values), "is_cuda") else values)
     if array.ndim > 1:
         raise InputError(f"Column {name!r} has shape {array.shape}. It must be a flat list.")
     if array.dtype.kind in "iufb":

@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from linreg_torch.distributed import ALONE, Team
 from linreg_torch.errors import InputError
 from linreg_torch.passes import ahead, watched
 from linreg_torch.reading.aligned import is_aligned
-from linreg_torch.reading.cutting import Lines, Recoded, cut
+from linreg_torch.reading.cutting import Lines, Recoded, count_breaks, cut
 from linreg_torch.reading.delimited import START_BYTES, Dialect, read_delimited, tidy_start
 from linreg_torch.reading.files import ZIP, File, decoded, unpacked, unpacking
 from linreg_torch.reading.frames import parquet_size, read_parquet
@@ -125,8 +123,7 @@ def _of_text(file: File, dialect: Dialect, encoding: str | None) -> Iterator[Pie
         lines: Lines = Recoded(stream, encoding) if encoding else stream
         try:
             for content in cut(lines, size, dialect.separator, dialect.layout):
-                breaks = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-                end = line + breaks + (not content.endswith(b"\n"))
+                end = line + count_breaks(content) + (not content.endswith(b"\n"))
                 yield Piece(share, end - 1, partial(dialect.piece, content, line))
                 line, share = end, raw.tell() / file.size
         except UnicodeError:

@@ -126,6 +126,9 @@ def _dress(chart: Chart, axes: Axes, titled: bool) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     if titled:
         axes.set_title(chart.title)
+    else:  # a place that is given saves measuring every label, which takes most of a drawing
+        axes.set_title("", y=1)
+        axes.xaxis.set_label_coords(0.5, -0.11)
 
 
 def _label(text: str, longest: int) -> str:

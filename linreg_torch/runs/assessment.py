@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg_torch.data.dataset import Dataset
-from linreg_torch.fitting.history import Outcome
-from linreg_torch.fitting.tuning import Search
-from linreg_torch.runs.config import Config
+from linreg_torch.runs.run import Run
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.objective import Objective
@@ -29,15 +27,10 @@ class Assessment(NamedTuple):
     survey: Survey | None  # if the checks needed one
 
 
-def assess(
-    config: Config,
-    dataset: Dataset,
-    objective: Objective,
-    outcome: Outcome,
-    relations: Relations | None,
-    search: Search | None,
-) -> Assessment:
+def assess(run: Run) -> Assessment:
+    config, dataset, objective, outcome = run.config, run.dataset, run.objective, run.outcome
     problem, cost, is_net = objective.problem, objective.cost, bool(config.model.hidden)
+    relations, search = None if cost.is_penalised else Relations(problem), run.cross_validation
     found = [*outcome.findings, relations.finding() if relations and not is_net else None]
     obstacle = why_no_inference(cost, is_net, converged=outcome.shortfall is None)
     if outcome.shortfall or outcome.model is None:  # its residuals would show only that

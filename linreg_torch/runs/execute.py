@@ -26,11 +26,14 @@ from linreg_torch.runs.saved import Dependencies, SavedModel
 from linreg_torch.runs.scoring import scored
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
+from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.stats.relations import Relations
+from linreg_torch.stats.survey import Survey
 from linreg_torch.wording import shell_word
 
 PARTS = ("train", "validation", "test")
+UNCHECKED = "a sweep checks only its winner. Repeat this run by itself, with linreg train"
 MOST_EXPANDED_CELLS = 500_000_000  # 4 GB in float64
 
 Tell = Callable[[str], None]
@@ -68,8 +71,7 @@ class Job:
     config: Config
     dataset: Dataset
     problem: Problem
-    parts: tuple[str, ...] = PARTS  # those to score
-    hparams: Mapping[str, Any] = field(default_factory=dict)  # the swept keys, for TensorBoard
+    hparams: Mapping[str, Any] = field(default_factory=dict)  # the swept keys, if it is a member
 
     @classmethod
     def of(cls, source: Source, config: Config) -> "Job":
@@ -85,10 +87,9 @@ class Job:
         device = summing_device(config, dataset.team)  # members of a sweep may differ in it
         problem = Problem.of(dataset, device) if device else self.problem
         objective, search = (settle if is_exact else settle_for_descent)(problem, config.model)
-        solver = choose_solver(config.train.solver, objective, config.model, config.train, config)
-        # A penalty settles every coefficient, and a net has none to leave undetermined.
+        # A penalty settles every coefficient. Otherwise this solves least squares, for all to use.
         relations = None if objective.cost.is_penalised else Relations(objective.problem)
-
+        solver = choose_solver(config.train.solver, objective, config.model, config.train, config)
         name = [Path(dataset.name).stem, dataset.target, solver.name]
         with (
             destination.claim(name) as claim,
@@ -99,33 +100,27 @@ class Job:
                 tell(_resumption(claim, checkpoint))
             with progress_bar(config.train.epochs, progress and not is_exact) as on_epoch:
                 outcome = solver.run(board, on_epoch, checkpoint)
-            trust = assess(config, dataset, objective, outcome, relations, search)
-            saved = outcome.model and replace(
-                self._saved(outcome.model, relations),
-                quantile=objective.cost.aim,
-                inference=trust.inference,
-                no_inference=trust.no_inference,
-                findings=trust.findings,
-            )
+            line = objective.solution if outcome.verdict else None
             run = Run(
                 config=config,
                 folder=claim.folder,
                 dataset=dataset,
                 objective=objective,
-                saved=saved,
-                history=outcome.history,
+                outcome=outcome,
+                saved=outcome.model and self._saved(outcome.model, objective, relations),
                 training=solver.facts(outcome) | objective.cost.facts(),
                 cross_validation=search,
-                findings=trust.findings,
-                verdict=outcome.verdict,
-                baseline=self._saved(objective.solution, relations) if outcome.verdict else None,
+                findings=outcome.findings,
+                baseline=line and self._saved(line, objective, relations),
             )
-            run = scored(run, self.parts)
+            run, survey = (scored(run, PARTS[:2]), None) if self.hparams else concluded(run)
             if board:
-                write_results(claim.work, board, run, self.hparams, trust.survey)
+                write_results(claim.work, board, run, self.hparams, survey)
         return run
 
-    def _saved(self, model: Line | Net, relations: Relations | None) -> SavedModel:
+    def _saved(
+        self, model: Line | Net, objective: Objective, relations: Relations | None
+    ) -> SavedModel:
         data, stated = self.config.data, None
         if isinstance(model, Line) and relations:
             model = relations.optimum.without_redundant(model)
@@ -143,7 +138,21 @@ class Job:
             dependencies=Dependencies.of(relations.optimum) if relations else none,
             reading=ReadOptions(na_values=data.na_values, date_format=data.date_pattern or "auto"),
             precedent=self.dataset.precedent,
+            quantile=objective.cost.aim,
+            no_inference=UNCHECKED,
         )
+
+
+def concluded(run: Run) -> tuple[Run, Survey | None]:
+    """With its inference, findings and test scores. Of a sweep, only the winner gets those."""
+    trust = assess(run)
+    saved = run.saved and replace(
+        run.saved,
+        inference=trust.inference,
+        no_inference=trust.no_inference,
+        findings=trust.findings,
+    )
+    return scored(replace(run, saved=saved, findings=trust.findings), PARTS), trust.survey
 
 
 @contextmanager

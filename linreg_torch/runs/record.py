@@ -25,7 +25,7 @@ CHARTED_COSTS = ("loss", "l1", "l2")
 def recording(
     claim: Claim, logs: list[str], config: Config, dataset: Dataset
 ) -> Iterator[tuple[Board | None, Checkpoints | None]]:
-    """Only the leader has a folder. The others log and draw in step with it, and keep nothing."""
+    """Only the leader has a folder. The others keep step with it, and keep nothing."""
     if (team := dataset.team).size > 1:
         _ = dataset.selection.fingerprint  # which needs every share
     if not team.leads:
@@ -75,33 +75,39 @@ def write_results(
         for step, (l1, l2, loss) in enumerate(zip(search.l1, search.l2, search.loss, strict=True)):
             tried = {"loss": loss, "l1": l1 or None, "l2": l2 or None}
             board.scalars(board.kept, step, {f"cross_validation/{k}": v for k, v in tried.items()})
+    _write_files(folder, board, run, survey, with_report=not hparams)
+
+
+def write_conclusion(folder: Path, run: Run, survey: Survey | None) -> None:
+    """Bring the files of a sweep's winner up to date."""
+    scores = {tag: value for tag, value in _final_scores(run).items() if "/test_" in tag}
+    with Board(folder, [next(iter(run.history.copies), EXACT)]) as board:
+        board.scalars(board.kept, 0, scores)
+        _write_files(folder, board, run, survey, with_report=True)
+
+
+def _write_files(
+    folder: Path, board: Board, run: Run, survey: Survey | None, with_report: bool
+) -> None:
     if run.saved:
         files.write_atomically(folder / files.MODEL, to_bytes(run.saved))
-    _write_report(folder, run, survey, board)
+    if with_report:
+        _write_report(folder, run, survey, board)
     board.flush()
     files.write_atomically(folder / files.RESULT, run.to_json().encode())
 
 
-def add_test_scores(folder: Path, run: Run) -> None:
-    """Bring the files of a finished run up to date with scores that came later."""
-    scores = {tag: value for tag, value in _final_scores(run).items() if "/test_" in tag}
-    with Board(folder, [next(iter(run.history.copies), EXACT)]) as board:
-        board.scalars(board.kept, 0, scores)
-    _write_report(folder, run)
-    files.write_atomically(folder / files.RESULT, run.to_json().encode())
-
-
 def _write_report(
-    folder: Path | None, run: Run, survey: Survey | None = None, board: Board | None = None
+    folder: Path | None, run: Run, survey: Survey | None, board: Board | None = None
 ) -> None:
     if not run.config.report:
         return
     from linreg_torch.runs.reporting import Exhibits  # matplotlib takes a while to load
 
     exhibits = Exhibits(run, survey)
-    page = exhibits.html()
+    page = exhibits.page()
     if folder:
-        files.write_atomically(folder / files.REPORT, page.encode())
+        files.write_atomically(folder / files.REPORT, page.html().encode())
     if board:
         for name, png in exhibits.pictures().items():
             board.image(f"plots/{name}", png)

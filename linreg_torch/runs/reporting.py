@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +34,7 @@ MOST_TERMS_IN_EQUATION = 20
 class Exhibits:
     def __init__(self, run: "Run", survey: Survey | None = None) -> None:
         self.run, self.dataset, self.charts = run, run.dataset, dict[str, Chart]()
+        self._figure = cache(partial(draw, titled=False))  # the page and TensorBoard share them
         if survey:
             self.survey = survey
 
@@ -73,10 +74,10 @@ class Exhibits:
         """The main plots as PNG."""
         names = [name for name in FOR_TENSORBOARD if name in self.makers]
         with house_style():
-            return {name: picture(draw(self.chart(name)), "png") for name in names}
+            return {name: picture(self._figure(self.chart(name)), "png") for name in names}
 
     @np.errstate(all="ignore")
-    def html(self) -> str:
+    def page(self) -> Page:
         run, model, result = self.run, self.run.saved, self.run.result
         return Page(
             target=self.dataset.target,
@@ -90,7 +91,8 @@ class Exhibits:
             notes=run.notes,
             charts={name: self.chart(name) for name in self.makers},
             replay=self._replay() if run.history.replay else None,
-        ).html()
+            figure=self._figure,
+        )
 
     def _at_surveyed_rows(self, strip: Strip) -> np.ndarray:
         return self.dataset.at_training_rows(self.survey.numbers, strip)[0]

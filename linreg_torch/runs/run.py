@@ -11,7 +11,7 @@ import numpy as np
 
 from linreg_torch.data.dataset import Dataset
 from linreg_torch.errors import InputError
-from linreg_torch.fitting.history import History
+from linreg_torch.fitting.history import History, Outcome
 from linreg_torch.fitting.tuning import Search
 from linreg_torch.report.account import Account, SummaryText
 from linreg_torch.runs.config import Config
@@ -42,15 +42,23 @@ class Run:
     dataset: Dataset
     objective: Objective
     saved: SavedModel | None  # None after divergence
-    history: History  # empty for the exact solver
+    outcome: Outcome
     training: dict[str, Any]
     cross_validation: Search | None  # if a penalty was auto
     findings: list[Finding]
-    verdict: Verdict | None  # of a net against the line
-    baseline: SavedModel | None  # that line
+    baseline: SavedModel | None  # the line that a net is held against
     metrics: ScoresByPart = field(default_factory=dict)
     baseline_metrics: ScoresByPart = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def history(self) -> History:
+        """Empty for the exact solver."""
+        return self.outcome.history
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.outcome.verdict
 
     @property
     def status(self) -> str:
@@ -104,6 +112,10 @@ class Run:
     @property
     def result(self) -> dict[str, Any]:
         """The content of result.json."""
+        return self._facts | {"fingerprint": self.dataset.selection.fingerprint}
+
+    @property
+    def _facts(self) -> dict[str, Any]:
         return {
             "format": RESULT_FORMAT,
             "status": self.status,
@@ -112,7 +124,6 @@ class Run:
             "streamed": self.dataset.selection.is_streamed,
             "shares": self.dataset.selection.shares,
             "columns": self.dataset.selection.decisions,
-            "fingerprint": self.dataset.selection.fingerprint,
             "intercept": self.intercept if self.saved else None,
             "coefficients": self.coefficients if self.saved else None,
             "true_coefficients": self.dataset.truth,
@@ -136,14 +147,14 @@ class Run:
 
     def summary(self, level: float = LEVEL, robust: bool = False) -> SummaryText:
         """All that the command prints. With `robust`, tests and intervals use HC3's errors."""
-        return SummaryText.of(self.account(level, robust), describe(self.result, self.saved))
+        return SummaryText.of(self.account(level, robust), describe(self._facts, self.saved))
 
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, [self.text(), *map(printable, map(str, self.findings))]))
 
     def text(self) -> str:
         """The results, with a long model cut short."""
-        parts = [describe(self.result, self.saved), self.account().text(MOST_TERMS_SHOWN)]
+        parts = [describe(self._facts, self.saved), self.account().text(MOST_TERMS_SHOWN)]
         return printable("\n\n".join(parts)) if self.saved else ""
 
     def plots(self) -> "dict[str, Figure]":

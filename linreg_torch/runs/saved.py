@@ -18,6 +18,7 @@ from linreg_torch.report.account import Account, SummaryText
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
+from linreg_torch.solvers.threads import by_rows
 from linreg_torch.stats.covariance import no_intervals
 from linreg_torch.stats.findings import Finding
 from linreg_torch.stats.inference import LEVEL, Inference
@@ -134,10 +135,7 @@ class SavedModel:
 
     def predict(self, table: Any) -> np.ndarray:
         """One prediction for each row of a DataFrame, a dict of columns, row dicts or files."""
-        parts = [
-            self.predict_terms(x) for each in self.tables(table) for _, x in self._blocks(each)
-        ]
-        return np.concatenate([np.empty(0), *parts])
+        return np.concatenate([self._predicted(each) for each in self.tables(table)])
 
     def predict_terms(self, x: np.ndarray) -> np.ndarray:
         """From encoded rows to the target's own units."""
@@ -195,8 +193,17 @@ class SavedModel:
             return np.nan_to_num(row_weights(table, name).parts[0][:] / mean, nan=1.0)
         return np.ones(len(table))
 
+    def _predicted(self, table: Table) -> np.ndarray:
+        columns, width = self.encoder.read(table), len(self.encoder.terms)
+        return by_rows(
+            lambda span: self.predict_terms(self._terms(take(columns, span))), len(table), width
+        )
+
+    def _terms(self, columns: Columns) -> np.ndarray:
+        return np.ascontiguousarray(self.encoder.encode(columns))
+
     def _blocks(self, table: Table) -> Iterator[tuple[Columns, np.ndarray]]:
         columns = self.encoder.read(table)
         for span in block_slices(len(table), len(self.dependencies.independent)):
             block = take(columns, span)
-            yield block, np.ascontiguousarray(self.encoder.encode(block))
+            yield block, self._terms(block)

@@ -39,6 +39,8 @@ def _on_samples(run: Run) -> list[str]:
             f"was solved on a sample of {training.sample.count:,} rows, and refined on all. Any "
             "auto of the model comes from that sample."
         )
+    if run.saved and run.saved.findings is None:
+        return [*notes, f"Not checked: {run.saved.no_inference}."]
     return notes + notes_on_thinning(training.rows.count if run.saved else 0)
 
 

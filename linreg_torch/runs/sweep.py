@@ -8,11 +8,10 @@ from typing import Any
 from linreg_torch.errors import InputError
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.destination import Destination
-from linreg_torch.runs.execute import PARTS, Job
+from linreg_torch.runs.execute import Job, concluded
 from linreg_torch.runs.grid import Point
 from linreg_torch.runs.ranking import Member, Sweep
-from linreg_torch.runs.record import add_test_scores
-from linreg_torch.runs.scoring import scored
+from linreg_torch.runs.record import write_conclusion
 from linreg_torch.runs.sharing import contests, shared_jobs
 from linreg_torch.solvers.options import MachineOptions
 
@@ -35,14 +34,14 @@ def run_sweep(
         _write(work, Sweep(folder, members))  # marks the folder as a sweep, however this one ends
         try:
             for i, job in enumerate(jobs):
-                job = replace(job, parts=PARTS[:2], hparams=_hparams(points[i], points))
+                job = replace(job, hparams=_hparams(points[i], points))
                 members[i] = _run_member(members[i], job, work, folder)
                 tell(f"[{i + 1}/{len(members)}] {points[i]}: {members[i].progress}")
             if (best := Sweep(folder, members).best) and best.run:
-                winner = scored(best.run, PARTS)
+                winner, survey = concluded(best.run)
                 members[members.index(best)] = replace(best, run=winner)
                 if work:
-                    add_test_scores(work / best.name, winner)
+                    write_conclusion(work / best.name, winner, survey)
         finally:
             _write(work, sweep := Sweep(folder, members))
         if all(member.refusal for member in members):

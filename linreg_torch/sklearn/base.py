@@ -24,6 +24,7 @@ from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.net import Net
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.problem import Problem
+from linreg_torch.solvers.threads import by_rows
 from linreg_torch.stats.covariance import NET, PENALISED, Solved, Weighing, no_intervals
 from linreg_torch.stats.inference import LEVEL
 
@@ -81,9 +82,11 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         model = self._model()
-        X = validate_data(self, as_array(X), dtype=FLOATS, ensure_all_finite=False, reset=False)
+        is_plain = _is_float_table(X) and not hasattr(self, "feature_names_in_")
+        if not (is_plain and X.shape[1] == self.n_features_in_):
+            X = validate_data(self, as_array(X), dtype=FLOATS, ensure_all_finite=False, reset=False)
         with np.errstate(invalid="ignore"):
-            prediction = model.predict(X)
+            prediction = by_rows(lambda rows: model.predict(X[rows]), *X.shape)
         if isinstance(model, Net) or not np.isfinite(prediction.sum()):  # a bend can hide inf
             assert_all_finite(X, input_name="X")
         return prediction[:, 0] if self._is_flat else prediction
@@ -136,9 +139,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         inference = self._output(self._output_number(output)).inference()
         X = validate_data(self, as_array(X), dtype=FLOATS, reset=False)
         weights = row_weights(sample_weight, len(X))
-        return inference.bounds_at(
-            X, kind, level, 1 if weights is None else weights / self._weighing.mean_weight
-        )
+        weights = np.ones(len(X)) if weights is None else weights / self._weighing.mean_weight
+        return by_rows(lambda r: inference.bounds_at(X[r], kind, level, weights[r]).T, *X.shape).T
 
     def _output_number(self, output: int | str) -> int:
         count = len(np.atleast_2d(self.coef_))
@@ -187,22 +189,16 @@ class Regressor(RegressorMixin, BaseEstimator):
         return tags
 
     def _model(self) -> Line | Net:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # which raises, and is too slow to call for every prediction
         if hasattr(self, "net_"):
             return self.net_
         coefficients = np.atleast_2d(self.coef_)
         return Line(coefficients, np.broadcast_to(self.intercept_, len(coefficients)))
 
     def _checked(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        # On a small table, scikit-learn's checks would take longer than the fit.
-        are_floats = all(type(each) is np.ndarray and each.dtype in FLOATS for each in (X, y))
-        if (
-            are_floats
-            and X.ndim == 2
-            and X.size
-            and y.shape == X.shape[:1]
-            and np.isfinite(y.sum())
-        ):
+        is_plain = _is_float_table(X) and type(y) is np.ndarray and y.dtype in FLOATS
+        if is_plain and y.shape == X.shape[:1] and np.isfinite(y.sum()):
             self.n_features_in_ = X.shape[1]
             return X, y
         several = self._takes_several_outputs
@@ -210,3 +206,8 @@ class Regressor(RegressorMixin, BaseEstimator):
             self, X, y, dtype=FLOATS, ensure_all_finite=False, multi_output=several, y_numeric=True
         )
         return X, check_array(y, dtype=FLOATS, ensure_2d=False, input_name="y")
+
+
+def _is_float_table(X: Any) -> bool:
+    """On a small one, scikit-learn's checks would take longer than the work."""
+    return type(X) is np.ndarray and X.dtype in FLOATS and X.ndim == 2 and X.size > 0

@@ -63,9 +63,9 @@ class ElasticNetCV(Regressor):
     def _fit(self, problem: Problem, total_weight: float) -> Line:
         ratios, tolerance = numbers("l1_ratio", self.l1_ratio, 0, 1), number("tol", self.tol)
         # At tol, a path's error can outweigh the difference between two alphas. With few columns,
-        # and many rows for each, a tighter one costs little.
+        # and many rows for each, a tighter one costs little. J is twice their objective.
         columns = problem.train.n_features
-        tolerance *= min(1, columns / min(COSTLY_COLUMNS, problem.train.count / 2)) ** 2
+        tolerance *= 2 * min(1, columns / min(COSTLY_COLUMNS, problem.train.count / 2)) ** 2
         problem, over_folds = cross_validate(problem, folds_of(self.cv, problem.train))
         grids = np.array(
             [alpha_grid(problem, self.alphas, self.n_alphas, self.eps, r) for r in ratios]

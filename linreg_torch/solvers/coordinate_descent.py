@@ -26,10 +26,14 @@ class AllColumns:
 
         d, xy = moments.d, moments.xy[:, output]
         self.sweep, self.yy = compile_sweeps(), float(moments.spread[d + output] ** 2)
-        self.gram = np.zeros((0, 0)) if moments.products is None else moments.products
+        self.gram = self._first_products(moments)
         self.members = np.arange(d)
         self.state = np.array([np.zeros(d), xy, xy, moments.spread[:d]])
         self.before = self.state[:2].copy()
+
+    def _first_products(self, moments: Moments) -> np.ndarray:
+        columns = moments.columns
+        return np.asarray(moments.products) if columns is None else columns @ columns.T
 
     def look_ahead(self, ratio: float) -> None:
         """Coefficients and pulls are linear in l1 until a column enters or leaves."""
@@ -86,6 +90,9 @@ class Candidates(AllColumns):
         self.members, self.chosen = np.zeros(0, int), np.zeros((0, len(self.y)))
         self.state, self.before = np.zeros((4, 0)), np.zeros((2, 0))
 
+    def _first_products(self, moments: Moments) -> np.ndarray:
+        return np.zeros((0, 0))
+
     def look_ahead(self, ratio: float) -> None:
         super().look_ahead(ratio)
         now = self.every[1].copy()
@@ -115,17 +122,16 @@ class Candidates(AllColumns):
     def _admit(self, l1: np.ndarray, share: float) -> bool:
         """Take in the outsiders whose pull is furthest beyond `share` of what it takes to enter."""
         pull, spread, size = self.every[1], self.every[3], len(self.members)
-        excess = (np.abs(pull) - share * l1 / 2) / np.where(spread > 0, spread, np.inf)
+        excess = np.abs(pull) - share / 2 * l1
         excess[self.members] = 0
-        new = np.flatnonzero(excess > 0)
-        new = new[np.argsort(-excess[new])[: max(FEWEST_ADMITTED, size // 2)]]
-        if not len(new):
+        if not len(new := np.flatnonzero(excess > 0)):
             return False
+        new = new[np.argsort(-excess[new] / spread[new])[: max(FEWEST_ADMITTED, size // 2)]]
         grown = size + len(new)
         if grown > len(self.chosen):
             self._make_room(grown)
         self.members, self.chosen[size:grown] = np.append(self.members, new), self.x[new]
-        products = self.gram[size:grown, :grown] = self.x[new] @ self.chosen[:grown].T
+        products = self.gram[size:grown, :grown] = self.chosen[size:grown] @ self.chosen[:grown].T
         self.gram[:size, size:grown] = products[:, :size].T
         self.state[2:, size:grown] = self.every[2:, new]
         for state in (self.state, self.before):

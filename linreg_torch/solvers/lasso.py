@@ -70,7 +70,8 @@ def _of_output(
     most_rounds: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """The coefficients, gap and success at each strength, and the rounds at the last."""
-    columns = (AllColumns if moments.columns is None else Candidates)(moments, output)
+    are_many = moments.columns is not None and moments.d > MOST_SUMMARISED
+    columns = (Candidates if are_many else AllColumns)(moments, output)
     run_up = strongest_l1(moments, units)[output] * RUN_UP_RATIO ** np.arange(1, LONGEST_RUN_UP)
     steps = [(l1, strengths.l2[0], RUN_UP_TOLERANCE) for l1 in run_up[run_up > strengths.l1[0]]]
     steps += [(l1, l2, tolerance) for l1, l2 in zip(*strengths, strict=True)]

@@ -1,34 +1,29 @@
 """Least squares in closed form, also when columns are redundant.
 
 Everything follows from a triangular `root` of the joint columns `[x y]`: a small matrix with the
-same cross-products as the rows. Cholesky finds it fastest, but squares the condition number. QR
-takes over where that would cost digits, and refinement wins back what is still lost.
+same cross-products as the rows. Cholesky finds it fastest, but squares the condition number. A
+second pass takes over where that would cost digits, and refinement wins back what is still lost.
 """
-
-from functools import partial, reduce
 
 import numpy as np
 
-from linreg_torch.data.rows import Block, Rows
+from linreg_torch.data.rows import Rows
 from linreg_torch.solvers.line import Line
 from linreg_torch.solvers.moments import Moments
 from linreg_torch.solvers.optimum import Optimum
 from linreg_torch.solvers.refinement import refined
-from linreg_torch.solvers.summary import require_finite
-from linreg_torch.solvers.threads import reduced
+from linreg_torch.solvers.roots import joint_root
 from linreg_torch.solvers.triangles import safe_cholesky
 
 SMALL_TABLE_CELLS = 30_000  # always refined: even a mild table can lose three digits
 ACCEPTED_ERROR = 1e-11  # of a coefficient, or of its standard error if that is larger
 EPSILON = np.finfo(float).eps
 
-Root = tuple[np.ndarray, float]  # of some rows, and their weight
-
 
 @np.errstate(over="ignore", invalid="ignore")
 def solve(rows: Rows, moments: Moments, intercept: bool) -> Optimum:
     by_cholesky = _by_cholesky(moments, rows.blur)
-    optimum = by_cholesky or _by_qr(rows, moments.centre, intercept)
+    optimum = by_cholesky or _by_root(rows, *joint_root(rows, moments))
     is_small = rows.count * rows.n_features <= SMALL_TABLE_CELLS
     if is_small or _is_in_doubt(optimum, rows.count, squared=by_cholesky is not None):
         return refined(optimum, rows, intercept)
@@ -70,14 +65,8 @@ def _by_cholesky(moments: Moments, blur: np.ndarray) -> Optimum | None:
     return _optimum(moments.centre, root, explained, losses, kept, inverse)
 
 
-def _by_qr(rows: Rows, centre: np.ndarray, intercept: bool) -> Optimum:
-    d, of_block = rows.n_features, partial(_root_of_block, centre, intercept)
-    root, total = reduced(of_block, rows, partial(reduce, _root_of_both))
-    require_finite(root**2)
-    if intercept:
-        centre, root = centre + root[0, 1:] / root[0, 0], root[1:, 1:]
-    root = root / np.sqrt(total)
-    spread = np.linalg.norm(root, axis=0)
+def _by_root(rows: Rows, centre: np.ndarray, root: np.ndarray) -> Optimum:
+    d, spread = rows.n_features, np.linalg.norm(root, axis=0)
     noise = rows.blur * np.hypot(spread, centre)
     root[:, spread <= noise] = 0
 
@@ -88,19 +77,6 @@ def _by_qr(rows: Rows, centre: np.ndarray, intercept: bool) -> Optimum:
     losses = ((root[:, d:] - basis.T @ spanned[:, d:]) ** 2).sum(axis=0)
     inverse = np.linalg.inv(np.triu(spanned[:, :d][:, independent]))
     return _optimum(centre, spanned[:, :d], spanned[:, d:], losses, independent, inverse)
-
-
-def _root_of_both(first: Root, second: Root) -> Root:
-    (root, weight), (other_root, other_weight) = first, second
-    return np.asarray(np.linalg.qr(np.vstack([root, other_root]), mode="r")), weight + other_weight
-
-
-def _root_of_block(centre: np.ndarray, intercept: bool, block: Block) -> Root:
-    x, y, _ = block = block.counting()
-    d, ones = x.shape[1], np.ones((len(x), int(intercept)))  # for what rounding left in the centre
-    joint = np.hstack([ones, x - centre[:d], y - centre[d:]])
-    joint *= np.sqrt(block.weights)[:, None]
-    return np.asarray(np.linalg.qr(joint, mode="r")), block.weights.sum()
 
 
 def _optimum(

@@ -36,7 +36,9 @@ class Line(NamedTuple):
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         # Unlike a matrix product, einsum rounds a contiguous row alike, alone or among many.
-        return np.einsum("nd,kd->nk", x, self.coefficients) + self.intercept
+        prediction = np.einsum("nd,kd->nk", x, self.coefficients)
+        prediction += self.intercept
+        return prediction
 
     def module(self, bias: bool) -> "LinearRegression":
         """The same line as a float64 torch module."""

@@ -102,7 +102,7 @@ def _auto_batch_size(count: int, optimizer: str) -> int:
     """The rows are shared out evenly, so that no epoch ends on the noise of a tiny batch."""
     batches = min(AUTO_BATCHES_PER_EPOCH, max(count // SMALLEST_AUTO_BATCH, 1))
     largest = LARGEST_AUTO_BATCH if optimizer in ADAMS else LARGEST_SGD_BATCH
-    return -(-count // max(batches, -(-count // largest)))
+    return math.ceil(count / max(batches, math.ceil(count / largest)))
 
 
 def _auto_rate(optimizer: str, momentum: float, batch_size: int, width: int) -> float:

@@ -56,7 +56,7 @@ class CommonPlan:
 
     @property
     def steps_per_epoch(self) -> int:
-        return -(-self.row_count // self.batch_size)
+        return math.ceil(self.row_count / self.batch_size)
 
     @property
     def total_steps(self) -> int | None:
@@ -73,6 +73,7 @@ class Plan(CommonPlan):
     decay: Rates
     short_batch_share: float
     goal: float | None  # the gap at which to stop early
+    is_measured: bool  # against the optimum. With nothing to choose, solving it would be wasted
 
     @property
     def adaptive(self) -> bool:
@@ -133,7 +134,7 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
     momentum = options.momentum if optimizer == "momentum" else 0.0
     curvature = _curvature(objective, options.scaling, machine.dtype)
 
-    steps_per_epoch, max_epochs = -(-count // batch_size), options.max_epochs
+    steps_per_epoch, max_epochs = math.ceil(count / batch_size), options.max_epochs
     if max_epochs == "auto":
         steps = AUTO_MAX_STEPS if whole else 0
         max_epochs = max(AUTO_MAX_EPOCHS, steps // steps_per_epoch)
@@ -158,7 +159,11 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
         )
     is_round_bowl = curvature.coordinates.scaling == "whiten" and batch_size == count
     is_quick = is_round_bowl and optimizer == "sgd" and options.lr == "auto"
-    goal, tolerance = _goal_and_tolerance(objective, options, optimizer, is_quick)
+    is_hand_set = options.scaling == "none" and "auto" not in (options.lr, options.epochs)
+    is_measured = objective.problem.is_solved or cost.is_penalised or not is_hand_set
+    goal, tolerance = AUTO_GOAL, AUTO_TOLERANCE
+    if is_measured or options.tolerance != "auto":
+        goal, tolerance = _goal_and_tolerance(objective, options, optimizer, is_quick)
     return Plan(
         options=options,
         coordinates=curvature.coordinates,
@@ -175,6 +180,7 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
         batch_size=batch_size,
         short_batch_share=short_batch_share,
         goal=goal if options.epochs == "auto" else None,
+        is_measured=is_measured,
         tolerance=tolerance,
     )
 

@@ -1,5 +1,6 @@
 """A mergeable summary of rows. Least squares, ridge and lasso need nothing else from them."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -65,7 +66,9 @@ def _products(device: str | None, block: Block) -> Summary:
 def _products_here(block: Block) -> tuple[np.ndarray, np.ndarray]:
     x, y, weight = block
     if weight is None:
-        sample = np.hstack([part[:: -(-len(x) // SAMPLE_ROWS)] for part in (x, y)], dtype=float)
+        sample = np.hstack(
+            [part[:: math.ceil(len(x) / SAMPLE_ROWS)] for part in (x, y)], dtype=float
+        )
         near = np.sort(sample, axis=0)[len(sample) // 2]
     else:
         near = np.append(weight @ x, weight @ y) / (weight.sum() or 1)

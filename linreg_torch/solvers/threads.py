@@ -1,5 +1,6 @@
 """Share pieces of work among the cores. A BLAS cannot, when each matrix product is small."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -11,9 +12,10 @@ from itertools import chain, islice
 from operator import add
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from linreg_torch.data.rows import Block, Rows, block_rows
+from linreg_torch.data.rows import Block, Rows, block_rows, block_slices
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,7 +33,7 @@ def over_blocks(
     """Over this process's blocks, or over `items` that hold one each."""
     size, width = block_rows(rows.count, rows.n_features), rows.n_features + rows.n_outputs
     cells = (size + min(width, rows.count)) * width
-    count = -(-rows.count // size)
+    count = math.ceil(rows.count / size)
     most = min(count, MOST_STREAMING_THREADS) if rows.is_streamed else count
     return in_parallel(function, items or rows.blocks(), most, cells)
 
@@ -50,6 +52,17 @@ def reduced(
 
 def added_up(function: Callable[[Block], Any], rows: Rows) -> Any:
     return reduced(function, rows, partial(reduce, add))
+
+
+def by_rows(function: Callable[[slice], np.ndarray], count: int, width: int) -> np.ndarray:
+    """Join the results for the spans of `count` rows, which are worked out side by side."""
+    if len(spans := list(block_slices(count, width))) < 2:
+        return function(slice(None))
+    parts = in_parallel(function, spans, len(spans), spans[0].stop * width)
+    whole = np.empty((count, *(first := next(parts)).shape[1:]))
+    for span, part in zip(spans, chain([first], parts), strict=True):
+        whole[span] = part
+    return whole
 
 
 def in_parallel(

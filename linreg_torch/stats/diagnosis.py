@@ -69,7 +69,7 @@ def _shape_of_residuals(
         return [offset]
     if sample.refit.df < FEWEST_DF or case.is_rounding(sample.refit.residual):
         return []
-    if stray := strays(every, is_usual):
+    if stray := strays(sample, every, is_usual):
         return [stray]
     curves = Curves(sample)
     found, refit = [curves.finding()], curves.straightened

@@ -1,5 +1,6 @@
 """J over the slope and height of a line with one term, around the way that descent took."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ def landscape(objective: Objective, survey: Survey, lines: np.ndarray, at: float
 
 def sampled(objective: Objective, survey: Survey) -> Objective:
     """The same cost on so few of the rows that it is quick under any loss."""
-    every = slice(None, None, -(-len(survey.sampled) // MOST_ROWS))
+    every = slice(None, None, math.ceil(len(survey.sampled) / MOST_ROWS))
     rows = survey.sampled[every]
     train = Rows.of(survey.sampled_x[every], survey.y[rows], survey.weight[rows])
     problem = replace(objective.problem, train=train, summaries=(None, None))

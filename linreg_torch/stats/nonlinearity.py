@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from linreg_torch.stats.case import SIGNIFICANCE
 from linreg_torch.stats.findings import Finding, chance, percent, quoted
-from linreg_torch.stats.refit import LEAST_GAIN, Refit, Sample, memory, redundancy, unit_range
+from linreg_torch.stats.refit import LEAST_GAIN, TINY, Refit, Sample, memory, redundancy, unit_range
 from linreg_torch.stats.remedies import MORE_POWERS, MOST_NEW_TERMS, Bend, Remedies
 from linreg_torch.stats.survey import NO_ROOM
 
@@ -57,7 +57,7 @@ class Curves:
         while waiting and len(bends) < MOST_BENDS and refit.df > self.sample.refit.df / 2:
             found = []
             for features, columns, like in waiting:
-                gain, p, terms = _test(refit, columns)
+                gain, p, terms = _test(refit, columns, SIGNIFICANCE / 2 / like)
                 if p * like < SIGNIFICANCE / 2:
                     worth = gain - (1 - gain) * terms * np.log(rows) / rows
                     found.append((bool(features), worth, Bend(features, columns, gain, p)))
@@ -71,9 +71,10 @@ class Curves:
     def _candidates(self) -> Iterator[tuple[tuple[int, ...], np.ndarray, int]]:
         """Features, new columns made of them, and how many tests share the level with this one."""
         sample, case, count = self.sample, self.sample.case, len(self.sample.case.places)
+        steps = [more for more in MORE_POWERS if more == 1 or 6 * more < sample.refit.df]
         for i in self._suspect_numbers():
-            for more in (more for more in MORE_POWERS if more == 1 or 6 * more < sample.refit.df):
-                yield (i,), sample.powers(i, more), 2 * len(sample.numbers) * more
+            powers = sample.powers(i, steps[-1])
+            yield from (((i,), powers[:, :more], 2 * len(sample.numbers) * more) for more in steps)
             if case.can_log(case.encoder.features[i]):
                 logs = np.log(sample.x[:, case.places[i]])
                 yield (i,), unit_range(logs), 4 * len(sample.numbers)
@@ -119,7 +120,7 @@ def missing_intercept(sample: Sample) -> Finding | None:
     through_zero = sample.refit_on(sample.x, intercept=False)
     if sample.case.is_rounding(through_zero.residual):
         return None
-    gain, p, _ = _test(through_zero, np.ones((len(sample.x), 1)))
+    gain, p, _ = _test(through_zero, np.ones((len(sample.x), 1)), SIGNIFICANCE)
     message = (
         f"Nonlinearity{sample.scope}: the rows do not pass through 0, as a line with no intercept "
         f"must. One would remove {percent(gain)} of the squared error ({chance(p)})."
@@ -129,18 +130,21 @@ def missing_intercept(sample: Sample) -> Finding | None:
     )
 
 
-def _test(refit: Refit, columns: np.ndarray) -> tuple[float, float, int]:
+def _test(refit: Refit, columns: np.ndarray, level: float) -> tuple[float, float, int]:
     """The share of the squared error that `columns` remove, its p-value, and their rank.
 
-    A gain too small to matter has a p of 1.
+    A gain too small to matter, or to reach the `level`, has a p of 1.
     The F test is fooled by uneven errors and by one far row, so HC3's has to agree with it.
     """
-    new, residual = refit.new_directions(columns), refit.residual / np.hypot.reduce(refit.residual)
+    new, residual = refit.new_directions(columns), refit.direction
     terms, pull = new.shape[1], new.T @ residual
     gain = float(pull @ pull)
-    if not (0 < terms < refit.df - 1 and gain >= LEAST_GAIN):
+    df = refit.df - terms
+    if not (terms and df > 1 and gain >= LEAST_GAIN):
         return 0.0, 1.0, terms
-    bend, df = new @ pull, refit.df - terms
+    if fdtrc(terms, df, gain / terms / (max(1 - gain, TINY) / df)) >= level:
+        return 0.0, 1.0, terms
+    bend = new @ pull
     rest, room = residual - bend, 1 - refit.leverage - np.einsum("mk,mk->m", new, new)
     left_out = np.where(room > NO_ROOM, rest / room.clip(min=NO_ROOM), residual)
     doubt = np.maximum(rest @ rest / df * gain, np.sum((bend * left_out) ** 2))

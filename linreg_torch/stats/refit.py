@@ -11,6 +11,7 @@ from linreg_torch.stats.survey import NO_ROOM
 from linreg_torch.wording import counted
 
 LEAST_GAIN = 0.02  # of the squared error; a smaller bend is a trifle
+TINY = np.finfo(float).tiny
 FLAT = 1e-11  # a direction with less than this share of its columns' squares is rounding
 
 
@@ -30,6 +31,11 @@ class Refit:
     def residual(self) -> np.ndarray:
         """Times the root of the row's weight."""
         return self.rest(self.rest(self.y * self.root))
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        """The residual at a length of 1."""
+        return self.residual / np.hypot.reduce(self.residual)
 
     @cached_property
     def leverage(self) -> np.ndarray:
@@ -64,21 +70,30 @@ class Refit:
     def gain(self, columns: np.ndarray) -> float:
         """The share of the squared error that `columns` remove, beyond what luck would."""
         new = self.new_directions(columns)
-        pull = new.T @ self.residual / np.hypot.reduce(self.residual)
+        pull = new.T @ self.direction
         return float(pull @ pull - 3 * len(pull) / self.df)
+
+    def noise_without(self, rows: np.ndarray) -> float:
+        """The residual standard deviation of the fit that leaves `rows` out."""
+        room = np.eye(rows.sum()) - self.basis[rows] @ self.basis[rows].T
+        rooms, turns = np.linalg.eigh(room)
+        pulls, free = self.residual[rows] @ turns, rooms > NO_ROOM
+        squares = self.residual @ self.residual - np.sum(pulls[free] ** 2 / rooms[free])
+        return np.sqrt(max(squares, 0) / (self.df - free.sum()))
 
     def new_directions(self, columns: np.ndarray) -> np.ndarray:
         """(m, k): an orthonormal basis of what `columns` add to the present ones."""
-        columns = columns / np.abs(columns).max(axis=0, initial=0).clip(min=np.finfo(float).tiny)
-        columns *= self.root[:, None]
-        columns /= np.linalg.norm(columns, axis=0).clip(min=np.finfo(float).tiny)
-        rest = self.rest(columns)
-        squares, turns = np.linalg.eigh(rest.T @ rest)
+        rest = np.array(columns.T, order="C")  # (k, m), so that each column's sums are quick
+        rest /= np.abs(rest).max(axis=1, keepdims=True).clip(min=TINY)
+        rest *= self.root
+        sizes = np.sqrt(np.einsum("km,km->k", rest, rest)).clip(min=TINY**0.25)
+        rest -= rest @ self.basis @ self.basis.T
+        squares, turns = np.linalg.eigh(rest @ rest.T / np.outer(sizes, sizes))
         kept = squares > FLAT * max(1, squares.max(initial=0))
-        return rest @ (turns[:, kept] / np.sqrt(squares[kept]))
+        return ((turns[:, kept] / np.sqrt(squares[kept])).T / sizes @ rest).T
 
     def extended(self, columns: np.ndarray) -> "Refit":
-        return replace(self, basis=np.hstack([self.basis, self.new_directions(columns)]))
+        return replace(self, basis=np.vstack([self.basis.T, self.new_directions(columns).T]).T)
 
     def logged(self) -> "Refit":
         return replace(self, y=np.log(self.y))
@@ -94,10 +109,12 @@ class Sample:
 
     case: Case
     rows: np.ndarray  # their numbers in the survey
-    x: np.ndarray
+    x: np.ndarray  # laid out by column
 
     def only(self, kept: np.ndarray) -> "Sample":
-        return self if kept.all() else Sample(self.case, self.rows[kept], self.x[kept])
+        if kept.all():
+            return self
+        return Sample(self.case, self.rows[kept], self.x.T.compress(kept, axis=1).T)
 
     @property
     def scope(self) -> str:
@@ -153,7 +170,8 @@ def is_sorted(values: np.ndarray) -> bool:
 def memory(values: np.ndarray) -> float:
     """The correlation of each value with the one before, or 0 if that is negative."""
     values = unit_range(values)
-    return float(np.nan_to_num(values[1:] @ values[:-1] / (values @ values)).clip(0, 0.999))
+    correlation = float(values[1:] @ values[:-1] / (values @ values))
+    return min(correlation, 0.999) if correlation > 0 else 0.0
 
 
 def redundancy(correlation: float) -> float:
@@ -164,5 +182,5 @@ def redundancy(correlation: float) -> float:
 def unit_range(values: np.ndarray, dtype: type = float) -> np.ndarray:
     """About their mean, and at most 1 in size."""
     values = values - values.mean(axis=0)
-    values /= np.maximum(values.max(axis=0), -values.min(axis=0)).clip(min=np.finfo(float).tiny)
+    values /= np.maximum(values.max(axis=0), -values.min(axis=0)).clip(min=TINY)
     return values.astype(dtype, copy=False)

@@ -15,7 +15,7 @@ OFF_THE_LINE = 4  # standard deviations of the other rows' errors
 MOST_COLUMNS_TRIED = 3
 
 
-def strays(every: Sample, is_usual: np.ndarray) -> Finding | None:
+def strays(usual: Sample, every: Sample, is_usual: np.ndarray) -> Finding | None:
     """`is_usual` is false for known outliers. Without the strays there must be no bend."""
     case = every.case
     if case.terms.degree > 1 or case.encoder.pairs:
@@ -23,16 +23,18 @@ def strays(every: Sample, is_usual: np.ndarray) -> Finding | None:
     groups = [(*_outlying(values), i) for i, values in every.numbers.items()]
     groups = sorted((group for group in groups if group[0]), key=lambda group: -group[0])
     for _, far, feature in groups[:MOST_COLUMNS_TRIED]:
-        both, rest = every.only(far | is_usual), every.only(~far & is_usual)
-        if len(rest.rows) - rest.x.shape[1] < 4 * FEWEST_DF:
+        if (~far & is_usual).sum() - every.x.shape[1] < 4 * FEWEST_DF:
             return None
-        among = np.isin(both.rows, every.rows[far])
+        both = every.only(far | is_usual) if (far & ~is_usual).any() else usual
+        among = far[far | is_usual]
         miss, evidence = _coefficient(both.refit, 1.0 * among)
-        noise = np.sqrt(np.sum(rest.refit.residual**2) / rest.refit.df)
+        noise = both.refit.noise_without(among)
         # Where errors fan out, far rows are off too, but do not agree.
-        their_noise = np.std(both.refit.extended(1.0 * among[:, None]).residual[among], ddof=1)
+        their_noise = np.std((both.refit.residual - miss * _own(both.refit, among))[among], ddof=1)
         is_off = min(abs(miss) / noise, abs(evidence) / max(noise, their_noise)) > OFF_THE_LINE
-        if is_off and not case.is_rounding(both.refit.residual) and not Curves(rest).bends:
+        if not is_off or case.is_rounding(both.refit.residual):
+            continue
+        if not Curves(rest := both.only(~among)).bends:
             order = np.argsort(-np.abs(every.numbers[feature][far]))
             return _finding(both, rest, every.rows[far][order], case.places[feature][0])
     return None
@@ -46,7 +48,7 @@ def _outlying(values: np.ndarray) -> tuple[float, np.ndarray]:
         np.maximum(low - values, values - high) / (high - low),
         int(MOST_STRAYS * len(values)),
     )
-    top, far = np.sort(beyond)[::-1][: most + 1], beyond > FAR_OUT
+    top, far = np.sort(np.partition(beyond, -most - 1)[-most - 1 :])[::-1], beyond > FAR_OUT
     if most < FEWEST_STRAYS or high == low:
         return 0.0, far
     if FEWEST_STRAYS <= far.sum() <= most and np.median(beyond[far]) > TYPICALLY:
@@ -56,9 +58,13 @@ def _outlying(values: np.ndarray) -> tuple[float, np.ndarray]:
     return float(top[count // 2]) * bool(gap > max(GAP, width)), beyond >= top[count - 1]
 
 
+def _own(refit: Refit, column: np.ndarray) -> np.ndarray:
+    return refit.rest(column * refit.root)
+
+
 def _coefficient(refit: Refit, column: np.ndarray) -> tuple[float, float]:
     """Of `column` beside those of `refit`, and its t value times the noise."""
-    own = refit.rest(column * refit.root)
+    own = _own(refit, column)
     size = np.hypot.reduce(own)
     return own / size @ refit.residual / size, own / size @ refit.residual
 

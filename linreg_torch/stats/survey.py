@@ -109,9 +109,8 @@ class Survey:
             sums = whiten.size, seen.rows - whiten.size, seen.squares, seen.meat, seen.left_out
             influence = Influence(kept[RESIDUAL], kept[LEVERAGE], notable, *sums)
         arrays = kept[Y], kept[FITTED], kept[WEIGHT], np.flatnonzero(kept[ROLE] == IN_RUN)
-        return cls(
-            seen.rows, numbers, stands_for, *arrays, sampled_x, influence, len(seen.targets) == 2
-        )
+        by_column, is_binary = np.asfortranarray(sampled_x), len(seen.targets) == 2
+        return cls(seen.rows, numbers, stands_for, *arrays, by_column, influence, is_binary)
 
 
 class _Seen(NamedTuple):
@@ -153,7 +152,8 @@ def _of_block(
     numbered: tuple[np.ndarray, Block],
 ) -> _Seen:
     numbers, block = numbered
-    numbers, block = numbers[block.weights > 0], block.counting()
+    if (counting := block.counting()) is not block:
+        numbers, block = numbers[block.weights > 0], counting
     kept, weight, y = np.zeros((FIELDS, len(numbers))), block.weights, block.y[:, 0].astype(float)
     kept[NUMBER], kept[Y], kept[WEIGHT] = numbers, y, weight
     kept[FITTED], kept[ROLE] = model.predict(block.x)[:, 0], thinning.roles(numbers)

@@ -1,5 +1,7 @@
 """Which rows a survey keeps: all, or of very many a fair sample and the most extreme."""
 
+import math
+
 import numpy as np
 
 from linreg_torch.data.shuffle import is_sampled
@@ -16,14 +18,19 @@ ONLY_IF_EXTREME, FAIR, IN_RUN = range(3)
 class Thinning:
     def __init__(self, count: int) -> None:
         self.count, self.keeps_all = count, count <= MOST_KEPT_WHOLE
-        runs, wanted = -(-count // RUN_ROWS), SAMPLE_ROWS // RUN_ROWS
+        runs, wanted = math.ceil(count / RUN_ROWS), SAMPLE_ROWS // RUN_ROWS
         random = np.random.default_rng(0)
         self.runs = np.arange(runs) if runs <= wanted else random.choice(runs, wanted, False)
 
     def roles(self, numbers: np.ndarray) -> np.ndarray:
-        is_fair = self.keeps_all or is_sampled(numbers, self.count, FAIR_ROWS)
-        others = np.where(is_fair, FAIR, ONLY_IF_EXTREME)
-        return np.where(np.isin(numbers // RUN_ROWS, self.runs), IN_RUN, others)
+        """`numbers` rise."""
+        roles = np.full(len(numbers), FAIR)
+        if not self.keeps_all:
+            roles[~is_sampled(numbers, self.count, FAIR_ROWS)] = ONLY_IF_EXTREME
+        starts, ends = np.searchsorted(numbers, [self.runs * RUN_ROWS, (self.runs + 1) * RUN_ROWS])
+        places = starts[:, None] + np.arange(RUN_ROWS)
+        roles[places[places < ends[:, None]]] = IN_RUN
+        return roles
 
     def stands_for(self, kept: np.ndarray, rows: int) -> np.ndarray:
         """An extreme row stands for itself, and the others share the rest."""

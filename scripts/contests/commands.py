@@ -1,5 +1,6 @@
 """`linreg` as a whole process, beside the script that a user would write for the same job."""
 
+import compileall
 import json
 import os
 import pickle
@@ -74,6 +75,7 @@ pandas.DataFrame(dict(prediction=prediction)).to_csv(sys.stdout, index=False)
 
 
 def commands(settings: Settings) -> Entries:
+    compileall.compile_dir(Path(linreg_torch.__file__).parent, quiet=1)  # as pip did for the peers
     yield "`linreg --help`", _help
     yield named("`linreg fit`", 200, 5), partial(_fit, settings, 200, 5)
     yield named("`linreg fit`", 2_000_000, 20, "400 MB"), partial(_fit, settings, 2_000_000, 20)

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from sklearn import linear_model as theirs
+from statsmodels.stats.diagnostic import het_breuschpagan
+from statsmodels.stats.outliers_influence import OLSInfluence
 
 from contests.contest import Answer, Contest, Entries, Job
 from contests.tables import Settings, correlated, named, row_weights
@@ -111,10 +113,14 @@ def fits(settings: Settings) -> Entries:
 def after_fitting(settings: Settings) -> Entries:
     for shape in [(1, 20), (2_000_000, 20)]:
         yield named("`predict`", *shape), partial(_predict, *settings.shape(*shape))
-    for shape, required in [((1000, 10), 0), ((1_000_000, 100), 20)]:
-        contest = partial(_errors, *settings.shape(*shape))
-        yield named("Fit and standard errors", *shape), partial(contest, False, required)
-        yield named("Fit, HC3 and our findings", *shape), partial(contest, True, 0)
+    for job, shape, robust, required in [
+        ("standard errors", (1000, 10), False, 0),
+        ("standard errors", (1_000_000, 100), False, 20),
+        ("HC3 and checks", (1000, 10), True, 0),
+        ("HC3 and checks", (200_000, 50), True, 0),
+    ]:
+        contest = partial(_errors, *settings.shape(*shape), robust, required)
+        yield named(f"Fit, {job}", *shape), contest
     yield named("`interval`", 1_000_000, 20), partial(_intervals, *settings.shape(1_000_000, 20))
 
 
@@ -139,6 +145,14 @@ def on_gpu(settings: Settings) -> Entries:
 
 def fitting(make: Maker, x: Any, *rest: Any) -> Job:
     return lambda: partial(make().fit(x, *rest).predict, x[:10_000])
+
+
+def with_checks(result: Any) -> Any:
+    """What statsmodels has of our findings: HC3, Cook's distance, uneven errors and a bend."""
+    design = result.model.exog
+    _ = result.HC3_se, OLSInfluence(result).cooks_distance, het_breuschpagan(result.resid, design)
+    sm.OLS(result.model.endog, np.c_[design, result.fittedvalues**2]).fit().compare_f_test(result)
+    return result
 
 
 class _QuantReg:
@@ -194,9 +208,9 @@ def _errors(rows: int, columns: int, robust: bool, required: float) -> Contest:
         return partial(np.log, list(errors.values()))
 
     def by_statsmodels() -> Answer:
-        result = sm.OLS(y, design).fit(cov_type="HC3" if robust else "nonrobust")
+        result = sm.OLS(y, design).fit()
         result.summary().as_text()
-        return partial(np.log, result.bse)
+        return partial(np.log, with_checks(result).HC3_se if robust else result.bse)
 
     return Contest(
         {"": by_us}, {"statsmodels": by_statsmodels}, EXACTLY, {"": {"statsmodels": required}}

@@ -22,7 +22,7 @@ from statsmodels.stats.outliers_influence import OLSInfluence
 
 import linreg_torch
 from contests.contest import Answer, Contest, Entries, Job
-from contests.exact import EXACTLY
+from contests.exact import EXACTLY, with_checks
 from contests.tables import Settings, csv_file, frame, named, row_weights
 from linreg_torch.data.choice import Choice
 from linreg_torch.reading.kinds import kind_of
@@ -84,10 +84,11 @@ def _fit(table: pd.DataFrame, form: str, folder: Path) -> Contest:
         run.summary()
         return partial(run.predict, table[:1000])
 
-    def theirs() -> Answer:
-        return _statsmodels(table, form).fittedvalues[:1000].copy
+    def theirs(checks: Callable[[Any], Any]) -> Answer:
+        return checks(_statsmodels(table, form)).fittedvalues[:1000].copy
 
-    return Contest({"": ours}, {"statsmodels": theirs}, EXACTLY)
+    bare, checked = partial(theirs, lambda result: result), partial(theirs, with_checks)
+    return Contest({"": ours}, {"statsmodels": bare, "with checks": checked}, EXACTLY)
 
 
 def _report(table: pd.DataFrame, form: str, folder: Path) -> Contest:

@@ -7,6 +7,7 @@ from torch.optim import SGD, Adam, lr_scheduler
 from torch.utils.data import DataLoader, TensorDataset
 
 from linreg_torch import InputError, LinearRegression, TrainingWarning, train_module
+from linreg_torch.data.loader import gathering
 
 
 @pytest.fixture
@@ -133,3 +134,30 @@ def test_squeezed_outputs_sequences_and_losses_with_no_slope(rows):
         with torch.no_grad():
             train_module(model, loader, SGD(model.parameters(), 0.1), epochs=80, **more)
         assert model.weight[0].tolist() == pytest.approx([2, -3], abs=1e-3)
+
+
+@pytest.mark.parametrize("how", [{"shuffle": True, "drop_last": True}, {"sampler": [3, -1, 0, 3]}])
+@pytest.mark.parametrize("is_split", [False, True])
+def test_a_plain_loader_is_sped_up_with_the_same_batches(how, is_split):
+    rows = TensorDataset(torch.randn(50, 2), torch.arange(50))
+    rows = torch.utils.data.random_split(rows, [30, 20])[0] if is_split else rows
+    loader, seen = DataLoader(rows, 3, **how), []
+    assert gathering(loader) is not loader
+    for each in (loader, gathering(loader)):
+        torch.manual_seed(0)
+        seen.append([[t.tolist() for t in batch] for _ in range(2) for batch in each])
+        seen[-1].append(torch.rand(1).item())  # later draws are as they would have been
+    assert seen[0] == seen[1]
+
+
+def test_a_loader_with_ways_of_its_own_is_left_alone():
+    class Noisy(TensorDataset):
+        pass
+
+    rows = torch.zeros(4, 1), torch.zeros(4)
+    for loader in (
+        DataLoader(Noisy(*rows), 2),
+        DataLoader(TensorDataset(*rows), 2, collate_fn=list),
+        DataLoader(TensorDataset(*rows), None),
+    ):
+        assert gathering(loader) is loader

@@ -126,13 +126,17 @@ def test_the_report_goes_with_its_setting_and_its_plots_to_tensorboard(homes, ev
     assert not (run.folder / "report.html").exists() and not events("run/exact").Tags()["images"]
 
 
-def test_only_a_sweeps_winner_reports_its_test_rows(homes):
-    grid = linreg_torch.sweep(
-        {"data.target": "price", "train.solver": "exact"}, "model.l2=0,9", table=homes
-    )
-    pages = [(member.run.folder / "report.html").read_text("utf-8") for member in grid.members]
-    assert ["test, the mean" in page for page in pages] == [True, False]
-    assert ["Penalty path" in page for page in pages] == [False, True]
+def test_only_a_sweeps_winner_is_checked_and_reported(homes):
+    config = {"data.target": "price", "train.solver": "exact"}
+    grid = linreg_torch.sweep(config, "model.l2=9,0", table=homes)
+    winner, other = (member.run.folder for member in grid.members)
+    assert "test, the mean" in (winner / "report.html").read_text("utf-8")
+    alone = linreg_torch.train(config, table=homes, out=False)
+    assert linreg_torch.load(winner).summary() == alone.model.summary()
+    assert grid.winner.result == alone.result and not (other / "report.html").exists()
+    summary = linreg_torch.load(other).summary()
+    assert "checks only its winner" in summary and "Verdict" not in summary
+    assert grid.members[1].run.notes[-1].startswith("Not checked")
 
 
 def test_plots_are_matplotlib_figures_of_the_right_numbers(homes):

@@ -241,6 +241,7 @@ def test_an_estimator_that_goes_by_another_name_here_is_pointed_to():
 
 def test_running_out_of_rounds_warns(monkeypatch):
     monkeypatch.setattr("linreg_torch.solvers.coordinate_descent.NEWTON_STEPS", 0)
+    monkeypatch.setattr("linreg_torch.solvers.coordinate_descent.AllColumns._burst", lambda *_: 1)
     x = np.linspace(1, 2, 50)[:, None] ** np.arange(1, 7)
     with pytest.warns(ConvergenceWarning, match="duality gap"):
         ours.Lasso(1e-9, max_iter=1).fit(x, np.sin(9 * x[:, 0]))

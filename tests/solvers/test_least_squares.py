@@ -3,11 +3,12 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import patch
 
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -201,3 +202,43 @@ def test_a_summary_is_the_same_bits_on_any_number_of_threads():
         assert {blas["num_threads"] for blas in threadpool_info()} == {2}
     np.testing.assert_array_equal(shared.cross, alone.cross)
     np.testing.assert_allclose(shared.cross[:20, :20], 90_000 * np.cov(rows.whole.x.T, ddof=0))
+
+
+@settings(max_examples=120)
+@given(
+    st.integers(0, 999),
+    st.lists(st.sampled_from(["sum", "copy", "levels", "constant", 1e-3, 1e-7]), min_size=1),
+    st.sampled_from([0, 1e-9, 1]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_large_table_s_second_pass_agrees_with_qr(seed, more, noise, intercept, weighted):
+    random = np.random.default_rng(seed)
+    columns = list(random.normal(3, 1, (4, 600)) * 10.0 ** random.integers(-3, 4, (4, 1)))
+    for kind in more[:4]:
+        first, second = (columns[i] for i in random.choice(4, 2, replace=False))
+        exact = {"sum": [first + first.std() / second.std() * second], "copy": [first]}
+        exact |= {"levels": np.eye(3)[:, random.integers(0, 3, 600)], "constant": [0 * first + 7]}
+        columns += (
+            [*exact[kind]] if kind in exact else [first * (1 + kind * random.normal(size=600))]
+        )
+    x = np.array(columns).T[:, random.permutation(len(columns))]
+    y = x / np.abs(x).max(axis=0) @ random.normal(size=len(columns))
+    weights = random.integers(0, 3, 600).astype(float) if weighted else None
+    rows = Rows.of(x, y + noise * random.normal(size=600), weights)
+    by_qr = solve(rows, intercept)
+    with patch("linreg_torch.solvers.roots.MOST_QR_CELLS", 0):
+        found = solve(rows, intercept)
+    assert found.independent.tolist() == by_qr.independent.tolist()
+    assert found.line.predict(x) == pytest.approx(by_qr.line.predict(x), abs=1e-7)
+    errors = [np.linalg.norm(each.whitener, axis=1) for each in (found, by_qr)]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-6)
+
+
+def test_a_large_table_with_a_redundant_column_needs_no_qr_of_its_rows(monkeypatch):
+    monkeypatch.setattr("linreg_torch.solvers.roots._root_of_block", None)
+    x = np.random.default_rng(0).normal(50, 1, (60_000, 5))
+    x[:, 3], x[:, 4] = x[:, 0] - 2 * x[:, 1], x[:, 2] + 1e-4 * x[:, 4]
+    twice, misses = np.vstack([x, x]), np.repeat([-1, 1], len(x))  # which cancel exactly
+    line = solve(Rows.of(twice, twice @ [1, 2, 3, 0, 5] + 6 + misses), True).line
+    assert line.flat == pytest.approx([1, 2, 3, 0, 5, 6], abs=1e-9)
