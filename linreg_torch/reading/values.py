@@ -152,6 +152,8 @@ def _note(table: Table, name: str, bare: pl.Series, mark: str, unit: str) -> Non
         table.notes.append(DECIMAL_COMMAS if mark == "comma" else THOUSANDS_COMMAS)
     if mark == "comma" and bare.str.contains(".", literal=True).any():
         table.notes.append(f"Read points in {name!r} as thousands marks.")
+    if bare.str.contains(r"\)$|\d-$").any():
+        table.notes.append(f"In {name!r}, read brackets or a trailing minus as a negative sign.")
     if unit == "%":
         table.notes.append(f"Read {name!r} in percentage points: 45% is 45.")
     elif unit:

@@ -19,6 +19,8 @@ from linreg_torch.stats.relations import Relations
 from linreg_torch.stats.survey import Survey
 from linreg_torch.wording import counted
 
+UNCHECKED = "a sweep checks only its winner. Repeat this run by itself, with linreg train"
+
 
 class Assessment(NamedTuple):
     inference: Inference | None

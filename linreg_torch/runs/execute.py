@@ -15,7 +15,7 @@ from linreg_torch.fitting.solver import choose_solver, summing_device
 from linreg_torch.fitting.tuning import settle, settle_for_descent
 from linreg_torch.reading.options import ReadOptions
 from linreg_torch.runs import folder as files
-from linreg_torch.runs.assessment import assess
+from linreg_torch.runs.assessment import UNCHECKED, assess
 from linreg_torch.runs.checkpoint import newest_unfinished
 from linreg_torch.runs.config import Config
 from linreg_torch.runs.destination import Claim, Destination
@@ -33,7 +33,6 @@ from linreg_torch.stats.survey import Survey
 from linreg_torch.wording import shell_word
 
 PARTS = ("train", "validation", "test")
-UNCHECKED = "a sweep checks only its winner. Repeat this run by itself, with linreg train"
 MOST_EXPANDED_CELLS = 500_000_000  # 4 GB in float64
 
 Tell = Callable[[str], None]
@@ -101,13 +100,14 @@ class Job:
             with progress_bar(config.train.epochs, progress and not is_exact) as on_epoch:
                 outcome = solver.run(board, on_epoch, checkpoint)
             line = objective.solution if outcome.verdict else None
+            saved = outcome.model and self._saved(outcome.model, objective, relations)
             run = Run(
                 config=config,
                 folder=claim.folder,
                 dataset=dataset,
                 objective=objective,
                 outcome=outcome,
-                saved=outcome.model and self._saved(outcome.model, objective, relations),
+                saved=saved and replace(saved, findings=outcome.findings or None),
                 training=solver.facts(outcome) | objective.cost.facts(),
                 cross_validation=search,
                 findings=outcome.findings,
@@ -152,7 +152,8 @@ def concluded(run: Run) -> tuple[Run, Survey | None]:
         no_inference=trust.no_inference,
         findings=trust.findings,
     )
-    return scored(replace(run, saved=saved, findings=trust.findings), PARTS), trust.survey
+    run = replace(run, saved=saved, findings=trust.findings, is_checked=bool(trust.survey))
+    return scored(run, PARTS), trust.survey
 
 
 @contextmanager

@@ -50,6 +50,7 @@ class Run:
     metrics: ScoresByPart = field(default_factory=dict)
     baseline_metrics: ScoresByPart = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    is_checked: bool = False  # for findings beyond those of training
 
     @property
     def history(self) -> History:
@@ -133,6 +134,7 @@ class Run:
             "cross_validation": self.cross_validation and self.cross_validation.facts(),
             "inference": self.inference and self.inference.facts(),
             "no_inference": self.account().no_inference,
+            "checked": self.is_checked,
             "findings": [asdict(finding) for finding in self.findings],
             "notes": self.notes,
         }

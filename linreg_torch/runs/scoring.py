@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from linreg_torch.metrics import score
+from linreg_torch.runs.assessment import UNCHECKED
 from linreg_torch.runs.run import Run
 from linreg_torch.runs.saved import SavedModel
 from linreg_torch.solvers.huber import SMALLEST_DELTA
@@ -39,8 +40,8 @@ def _on_samples(run: Run) -> list[str]:
             f"was solved on a sample of {training.sample.count:,} rows, and refined on all. Any "
             "auto of the model comes from that sample."
         )
-    if run.saved and run.saved.findings is None:
-        return [*notes, f"Not checked: {run.saved.no_inference}."]
+    if run.saved and run.saved.no_inference == UNCHECKED:
+        return [*notes, f"Not checked: {UNCHECKED}."]
     return notes + notes_on_thinning(training.rows.count if run.saved else 0)
 
 

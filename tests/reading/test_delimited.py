@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.reading.files import open_file, read_text
 
@@ -302,3 +303,9 @@ def test_what_polars_cannot_take_is_read_record_by_record(values, write, content
 
 def test_points_beside_decimal_commas_are_thousands(values, write):
     assert values(write("x;y\n950;1,5\n1.200;2,5\n")) == {"x": [950, 1200], "y": [1.5, 2.5]}
+
+
+@pytest.mark.parametrize("cell", ["(3)", "3-", "($3)"])
+def test_an_accountant_s_minus_is_noted(write, cell):
+    run = linreg_torch.fit(write(f"x,y\n{cell},-6\n2,4\n4,8\n5,10\n"), "y", out=False)
+    assert run.coefficients["x"] == pytest.approx(2) and "negative sign" in " ".join(run.notes)

@@ -136,6 +136,7 @@ def test_only_a_sweeps_winner_is_checked_and_reported(homes):
     assert grid.winner.result == alone.result and not (other / "report.html").exists()
     summary = linreg_torch.load(other).summary()
     assert "checks only its winner" in summary and "Verdict" not in summary
+    assert [member.run.result["checked"] for member in grid.members] == [True, False]
     assert grid.members[1].run.notes[-1].startswith("Not checked")
 
 
