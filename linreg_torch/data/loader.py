@@ -32,9 +32,10 @@ class BlockDataset(TensorDataset):
 
     def __getitems__(self, rows: list[int]) -> Tensors:
         """A DataLoader that batches asks for this, if there is one."""
-        numbers = np.array(rows, np.int64)
-        numbers[numbers < 0] += len(self)
-        return self[torch.from_numpy(numbers)]
+        numbers = np.asarray(rows).astype(np.int64)
+        if numbers.ndim == 1 and (numbers >= 0).all():
+            return self[torch.from_numpy(numbers)]
+        return tuple(tensor[numbers] for tensor in self.tensors)
 
 
 def gathering(loader: Iterable[Any]) -> Iterable[Any]:

@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 
 # The cached kernel loads faster than torch.optim does, so only its first compile needs repaying.
 STEPS_TO_REPAY_COMPILING, CELLS_TO_REPAY_COMPILING = 1000, 10**5
-STEPS_TO_REPAY_BESIDE_AUTOGRAD = 5000  # whose copy loads torch.optim in any case
 TYPICAL_AUTO_EPOCHS, TYPICAL_FISTA_EPOCHS = 20, 200
 
 
@@ -170,9 +169,8 @@ def _with_l2(
 def _repays_compiling(plan: Plan) -> bool:
     typical = TYPICAL_FISTA_EPOCHS if plan.optimizer == "fista" else TYPICAL_AUTO_EPOCHS
     epochs = plan.epochs if plan.goal is None else min(plan.epochs, typical)
-    if plan.options.gradients == "both":
-        return epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_BESIDE_AUTOGRAD
-    return (
+    # Under `both`, the gradient that is compared with autograd's must be the one that trains.
+    return plan.options.gradients == "manual" and (
         epochs * plan.steps_per_epoch >= STEPS_TO_REPAY_COMPILING
         or epochs * plan.curvature.placed.cells >= CELLS_TO_REPAY_COMPILING
     )

@@ -64,7 +64,6 @@ def choose_solver(
             "in time. Use train.solver=descent split.validation=auto split.test=auto"
         )
     if name == "exact":
-        options.refuse_for_exact()
         return Exact(objective)
     if model.hidden:
         from linreg_torch.fitting.net_descent import NetDescent

@@ -144,6 +144,6 @@ def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
 
 def _gradient_digest(config: Config) -> str | None:
     given = config.train.gradient_fn
-    if not isinstance(given, str):
+    if not isinstance(given, str) or config.train.solver == "exact":
         return None
     return hashlib.sha256(Path(file_and_name(given)[0]).read_bytes()).hexdigest()

@@ -143,8 +143,8 @@ class Job:
         )
 
 
-def concluded(run: Run) -> tuple[Run, Survey | None]:
-    """With its inference, findings and test scores. Of a sweep, only the winner gets those."""
+def concluded(run: Run, parts: tuple[str, ...] = PARTS) -> tuple[Run, Survey | None]:
+    """With its inference, findings and scores. A sweep does this only for its leaders."""
     trust = assess(run)
     saved = run.saved and replace(
         run.saved,
@@ -153,7 +153,7 @@ def concluded(run: Run) -> tuple[Run, Survey | None]:
         findings=trust.findings,
     )
     run = replace(run, saved=saved, findings=trust.findings, is_checked=bool(trust.survey))
-    return scored(run, PARTS), trust.survey
+    return scored(run, parts), trust.survey
 
 
 @contextmanager

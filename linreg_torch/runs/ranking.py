@@ -69,6 +69,11 @@ class Sweep:
         return first if is_over and self.is_one_contest and first.score is not None else None
 
     @property
+    def leaders(self) -> list[Member]:
+        """The first of each table, even if it diverged."""
+        return [next(members) for _, members in groupby(self.members, lambda m: m.group)]
+
+    @property
     def winner(self) -> Run | None:
         """The only run that is scored on test rows."""
         return self.best.run if self.best else None
@@ -103,7 +108,8 @@ class Sweep:
                 "be compared. There is no winner, and no test rows were scored."
             ]
         if not (self.best and (run := self.winner)):
-            return ["No member finished, so there is no winner."]
+            causes = first.findings if (first := self.members[0].run) else []
+            return ["No member finished, so there is no winner.", *map(str, causes)]
         part, counts = self.best.ranked_on, run.dataset.counts
         rows = counted(counts[part], f"{part.replace('train', 'training')} row")
         lead = f"The winner on {rows} is {self.best.point}."

@@ -8,7 +8,7 @@ from typing import Any
 from linreg_torch.errors import InputError
 from linreg_torch.runs import folder as files
 from linreg_torch.runs.destination import Destination
-from linreg_torch.runs.execute import Job, concluded
+from linreg_torch.runs.execute import PARTS, Job, concluded
 from linreg_torch.runs.grid import Point
 from linreg_torch.runs.ranking import Member, Sweep
 from linreg_torch.runs.record import write_conclusion
@@ -37,11 +37,10 @@ def run_sweep(
                 job = replace(job, hparams=_hparams(points[i], points))
                 members[i] = _run_member(members[i], job, work, folder)
                 tell(f"[{i + 1}/{len(members)}] {points[i]}: {members[i].progress}")
-            if (best := Sweep(folder, members).best) and best.run:
-                winner, survey = concluded(best.run)
-                members[members.index(best)] = replace(best, run=winner)
-                if work:
-                    write_conclusion(work / best.name, winner, survey)
+            ranking = Sweep(folder, members)
+            for leader in ranking.leaders:
+                parts = PARTS if leader is ranking.best else PARTS[:2]
+                members[members.index(leader)] = _concluded(leader, parts, work)
         finally:
             _write(work, sweep := Sweep(folder, members))
         if all(member.refusal for member in members):
@@ -57,6 +56,15 @@ def _run_member(member: Member, job: Job, work: Path | None, folder: Path | None
     except InputError as error:  # one corner of a grid may combine settings that clash
         return replace(member, refusal=str(error))
     return replace(member, run=replace(run, folder=folder and folder / member.name))
+
+
+def _concluded(member: Member, parts: tuple[str, ...], work: Path | None) -> Member:
+    if member.run is None:
+        return member
+    run, survey = concluded(member.run, parts)
+    if work:
+        write_conclusion(work / member.name, run, survey)
+    return replace(member, run=run)
 
 
 def _part_to_rank_on(points: list[Point], jobs: list[Job]) -> str:

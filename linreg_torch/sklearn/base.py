@@ -193,7 +193,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             check_is_fitted(self)  # which raises, and is too slow to call for every prediction
         if hasattr(self, "net_"):
             return self.net_
-        coefficients = np.atleast_2d(self.coef_)
+        coefficients = np.array(self.coef_, float, copy=None, ndmin=2)
         return Line(coefficients, np.broadcast_to(self.intercept_, len(coefficients)))
 
     def _checked(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:

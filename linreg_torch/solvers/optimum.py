@@ -7,7 +7,7 @@ import numpy as np
 
 from linreg_torch.solvers.line import Line
 
-ROUNDING = 1e-13
+ROUNDING, SAME_FIT = 1e-13, 1e-9
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,12 @@ class Optimum:
         smallest = line.coefficients @ span @ span.T
         # Projecting mixes columns of unlike size, so put back what its rounding took from the fit.
         lost = (line.coefficients - smallest) @ self.root.T @ self.whitener.T
-        return self._equivalent(line, smallest + lost)
+        smallest += lost
+        # Among wildly unlike sizes even that fails, and the fit matters more than the norm.
+        blur = np.finfo(float).eps * np.abs(smallest) @ self.x_spread
+        drift = np.linalg.norm((line.coefficients - smallest) @ self.root.T, axis=1) + blur
+        is_same = drift <= SAME_FIT * (self.y_spread + np.abs(line.coefficients) @ self.x_spread)
+        return self._equivalent(line, np.where(is_same[:, None], smallest, line.coefficients))
 
     def _equivalent(self, line: Line, coefficients: np.ndarray) -> Line:
         lift = (line.coefficients - coefficients) @ self.x_centre

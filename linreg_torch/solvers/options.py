@@ -91,16 +91,12 @@ class DescentOptions(Settings):
         optimizer = auto if self.optimizer == "auto" else self.optimizer
         if self.weight_decay and optimizer != "adamw":
             raise InputError("train.weight_decay belongs to AdamW. Use train.optimizer=adamw")
-        if self.momentum not in (0, DescentOptions().momentum) and optimizer != "momentum":
+        # Beside Adam by name it may stay, as in a sweep that compares the two.
+        is_idle = self.optimizer not in ("momentum", *ADAMS)
+        if is_idle and self.momentum not in (0, DescentOptions().momentum):
             name = {"sgd": "Plain SGD", "fista": "FISTA"}.get(optimizer, "Adam")
             raise InputError(f"{name} ignores train.momentum. Use train.optimizer=momentum")
         return optimizer
-
-    def refuse_for_exact(self) -> None:
-        """The other settings only change the way to the optimum, and may stay."""
-        for key, none in (("weight_decay", "0"), ("gradient_fn", "null")):
-            if getattr(self, key):
-                raise InputError(f"The exact solver ignores train.{key}. Use train.{key}={none}")
 
     def back_to_auto(self, *keys: str) -> str:
         """The overrides that undo those of `keys` that were set by hand."""

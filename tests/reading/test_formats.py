@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -19,6 +20,7 @@ import xlwt
 import linreg_torch
 from linreg_torch import InputError
 from linreg_torch.reading import files, table
+from linreg_torch.reading.frames import read_frame
 from linreg_torch.reading.options import Request
 from linreg_torch.reading.reader import read_table
 
@@ -195,3 +197,12 @@ def test_input_past_a_limit_is_refused(values, write, monkeypatch):
     for name in ("gzip", "zip", "xlsx"):
         with pytest.raises(InputError, match="unpacks to more than the limit"):
             read_table(write(FORMATS[name]), Request())
+
+
+@pytest.mark.parametrize(
+    "cells", [["b", None, "a", "b"], [1, True, "a", 1.0], [None] * 4, ["a", ["b"]] * 2]
+)
+def test_a_pandas_column_of_objects_reads_as_its_cells_do(cells):
+    column = pd.Series(cells, dtype=object)
+    found, expected = (read_frame({"c": c}, Request(), "t") for c in (column, column.to_numpy()))
+    assert found.columns["c"].series.to_list() == expected.columns["c"].series.to_list()

@@ -158,14 +158,5 @@ def test_odd_yaml_gets_a_message(write, content, message):
         load_config(write(content, "odd.yaml"))
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        ["train.weight_decay=0.5"],
-        ["train.gradient_fn=absent.py:grad"],
-        ["train.solver=descent", "train.optimizer=adam", "train.momentum=0.5"],
-    ],
-)
-def test_a_setting_that_would_be_ignored_is_refused(homes, settings):
-    with pytest.raises(InputError, match=f"ignores {settings[-1].partition('=')[0]}"):
-        linreg_torch.fit(homes, "price", *settings)
+def test_the_exact_solver_never_opens_a_gradient_s_file(homes):
+    assert linreg_torch.fit(homes, "price", "train.gradient_fn=absent.py:grad").status == "ok"

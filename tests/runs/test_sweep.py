@@ -208,3 +208,13 @@ def test_a_value_cannot_become_a_path():
     grid = {"data.features": [[name] for name in list(table)[:2]], "split.validation": 0.4}
     done = linreg_torch.sweep(EXACT | {"data.target": "y"}, grid, table=table, out="grid")
     assert {m.run.folder.resolve().parent for m in done.members} == {Path("grid").resolve()}
+
+
+def test_without_a_winner_the_first_of_each_table_is_checked(homes):
+    config = {"data.target": "price", "model.loss": "quantile", "train.solver": "exact"}
+    grid = linreg_torch.sweep(config, "model.quantile=0.1,0.9", "model.l2=0,9", table=homes)
+    results = [member.run.result for member in grid.members]
+    assert [result["checked"] for result in results] == [True, False, True, False]
+    assert not any(result["metrics"]["test"] for result in results)
+    diverged = linreg_torch.sweep({"data.target": "price"}, "train.lr=30,300", table=homes)
+    assert "the stable limit" in diverged.summary()

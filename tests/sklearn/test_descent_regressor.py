@@ -107,3 +107,10 @@ def test_a_wide_table_needs_no_square_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * x.nbytes and model.score(x, x[:, 0]) > 1 - 1e-9
+
+
+def test_hand_set_robust_descent_records_its_own_loss_and_solves_nothing(monkeypatch):
+    monkeypatch.setattr("linreg_torch.solvers.objective.minimum", None)
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    model = DescentRegressor(loss="mae", **RAW).fit(x, y := x @ [3, -4])
+    assert model.history_.train_loss[-1] == pytest.approx(np.abs(model.predict(x) - y).mean(), 1e-5)

@@ -255,3 +255,22 @@ for model in (ours.Ridge(), ours.Lasso(0.1), ours.RobustRegressor()):
 print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("digits", [3, 9, 20])
+def test_the_minimum_norm_never_costs_the_fit(digits):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        z = random.normal(size=(200, 6))
+        y = z @ random.normal(size=6) + random.normal(size=200)
+        x = np.c_[z, z[:, :3] + z[:, 3:], z[:, 0]] * 10.0 ** random.integers(-digits, digits, 10)
+        expected = ours.LinearRegression().fit(z, y).predict(z)
+        assert ours.LinearRegression().fit(x, y).predict(x) == pytest.approx(expected, abs=1e-6)
+
+
+def test_many_rows_are_predicted_as_each_one_alone():
+    x, y, weight = table(30_000, 30)
+    model, rows = ours.LinearRegression().fit(x, y, weight), [0, 15_001, 29_999]
+    assert model.predict(x)[rows].tolist() == [model.predict(x[[row]])[0] for row in rows]
+    alone = model.interval(x[rows], sample_weight=weight[rows])
+    assert model.interval(x, sample_weight=weight)[:, rows] == pytest.approx(alone)

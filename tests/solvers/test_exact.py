@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 from sklearn.linear_model import QuantileRegressor
 
+from linreg_torch.kernels.sweeps import compile_sweeps
 from linreg_torch.sklearn import LinearRegression, RobustRegressor
 
 seeds = st.integers(0, 10**6)
@@ -160,3 +161,11 @@ def test_least_squares_gives_the_smallest_coefficients_that_fit(seed, kind, inte
         model.coef_, (np.linalg.pinv(a, 1e-11) @ b)[:, 0], rtol=1e-7, atol=1e-8
     )
     assert model.rank_ == np.linalg.matrix_rank(a, 1e-11)
+
+
+def test_sweeps_alone_reach_the_elastic_net_s_minimum():
+    """Of two columns with both coefficients positive, it solves a linear system."""
+    gram, xy = np.array([[1, 0.9], [0.9, 1]]), np.array([1, 0.98])
+    l1, l2, state = np.full(2, 0.1), np.array([0.3, 0.5]), np.array([[0, 0], xy, xy, [1, 1]])
+    _, is_done = compile_sweeps()(gram, state, l1, l2, 2.0, 0.0, 200)
+    assert is_done and state[0] == pytest.approx(np.linalg.solve(gram + np.diag(l2), xy - l1 / 2))

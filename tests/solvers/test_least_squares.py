@@ -20,6 +20,7 @@ from linreg_torch.solvers.objective import Objective
 from linreg_torch.solvers.precise import PreciseMatrix
 from linreg_torch.solvers.problem import Problem
 from linreg_torch.solvers.refinement import refined
+from linreg_torch.solvers.roots import joint_root
 from linreg_torch.solvers.summary import Summary
 
 seeds = st.integers(0, 10**6)
@@ -242,3 +243,16 @@ def test_a_large_table_with_a_redundant_column_needs_no_qr_of_its_rows(monkeypat
     twice, misses = np.vstack([x, x]), np.repeat([-1, 1], len(x))  # which cancel exactly
     line = solve(Rows.of(twice, twice @ [1, 2, 3, 0, 5] + 6 + misses), True).line
     assert line.flat == pytest.approx([1, 2, 3, 0, 5, 6], abs=1e-9)
+
+
+def test_the_second_pass_repairs_the_rounding_of_the_first(monkeypatch):
+    monkeypatch.setattr("linreg_torch.solvers.roots.MOST_QR_CELLS", 0)
+    random = np.random.default_rng(0)
+    x = random.normal(size=(500, 4))
+    x[:, 3] = x[:, 0] + 1e-9 * x[:, 3]
+    rows = Rows.of(x, random.normal(size=500))
+    moments = Problem(rows, list("abcd")).moments
+    moments.products[[0, 3], [3, 0]] *= 1 - 1e-9  # as a very long sum might leave it
+    expected = np.linalg.qr(np.c_[np.ones(500), x, rows.whole.y], mode="r")[1:, 1:] / 500**0.5
+    root = joint_root(rows, moments)[1]
+    assert np.abs(root.diagonal()) == pytest.approx(np.abs(expected.diagonal()), rel=1e-4)

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 from scipy.stats import f_oneway
 
 import linreg_torch
+from linreg_torch.stats import nonlinearity
 from linreg_torch.stats.noise import _levene
+from linreg_torch.stats.refit import Refit
 
 SIMULATION = runpy.run_path(Path(__file__).parents[2] / "scripts/simulate.py")
 
@@ -434,3 +437,14 @@ def test_errors_that_fan_out_are_seldom_taken_for_a_bend():
 def test_of_fixes_that_do_about_as_well_the_one_with_fewer_terms_is_offered(root):
     run = linreg_torch.fit(root / "docs/lessons/08/harvest.csv", "harvest", out=False)
     assert run.findings[0].fix == "terms.degree=2"
+
+
+def test_a_bend_s_p_value_is_the_f_test_s_when_errors_are_even():
+    x, even = np.linspace(-1, 1, 16), np.tile([1, -1, -1, 1], 4)
+    y = x + 1.5 * x**2 + 0.25 * even
+    straight, bent = (sm.OLS(y, x[:, None] ** np.arange(n)).fit() for n in (2, 3))
+    least = bent.compare_f_test(straight)[1]
+    refit = Refit.of(x[:, None], y, np.ones(16), True)
+    gain, p, _ = nonlinearity._test(refit, x[:, None] ** 2, level=1.01 * least)
+    assert gain == pytest.approx(1 - bent.ssr / straight.ssr) and least <= p < 1e-3
+    assert nonlinearity._test(refit, x[:, None] ** 2, level=0.99 * least)[1] == 1
