@@ -4,6 +4,7 @@ import importlib
 import re
 
 import pytest
+import torch
 
 
 @pytest.fixture
@@ -18,16 +19,18 @@ def benchmark(root, monkeypatch):
 @pytest.mark.report
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "only",
-    ["^Exact|^Predictions|^Reading", "^Runs.* (200|1|100,000) x", "400 MB", "32|1,000 x 10$"],
+    ("only", "shrink"),
+    [
+        ("^Exact|^Predictions|^Reading", 100),
+        ("^Runs.* (200|1|100,000) x", 100),
+        ("linreg predict`, 1 x", 1),
+        (r"^(Descent|Nets|Torch).* (2,000|200|1,000) x (3|10)\b", 1),  # it needs steps to arrive
+    ],
 )
-def test_contenders_agree(benchmark, tmp_path, capsys, only):
-    settings = benchmark.Settings(1 if "32" in only else 100, "cpu", tmp_path)
-    sections = benchmark.ON_CPU
-    if "32" in only:  # descent needs enough steps to arrive, so it takes the jobs that are small
-        sections = {title: sections[title] for title in ("Descent on a line", "Nets", "Torch API")}
-        only = r"(2,000|200|1,000) x (3|10)\b"
-    faults = list(benchmark.run(sections, settings, only, 1))
+def test_contenders_agree(benchmark, tmp_path, capsys, only, shrink):
+    torch.manual_seed(0)
+    settings = benchmark.Settings(shrink, "cpu", tmp_path)
+    faults = list(benchmark.run(benchmark.ON_CPU, settings, only, 1))
     assert re.search(r"\dx \|", capsys.readouterr().out)
     assert [fault for fault in faults if ": under " not in fault] == []
 

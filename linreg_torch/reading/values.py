@@ -128,6 +128,8 @@ def _parse(table: Table, name: str, known: Form | None, marks: set[str]) -> tupl
             f"{table.columns[name].text[row]!r} may be in other units. Write them all alike."
         )
     _note(table, name, bare, mark, "" if known else unit)
+    if ((values < 0) & spellings.texts.str.contains(r"^\(|-$")).any():
+        table.notes.append(f"In {name!r}, read brackets or a trailing minus as a negative sign.")
     has_marks = bare.str.contains("[.,]").any()
     has_thousands = bare.str.contains("," if mark == "point" else ".", literal=True).any()
     form = Form(unit if (units != "").any() else "", mark if has_marks else None, has_thousands)
@@ -152,8 +154,6 @@ def _note(table: Table, name: str, bare: pl.Series, mark: str, unit: str) -> Non
         table.notes.append(DECIMAL_COMMAS if mark == "comma" else THOUSANDS_COMMAS)
     if mark == "comma" and bare.str.contains(".", literal=True).any():
         table.notes.append(f"Read points in {name!r} as thousands marks.")
-    if bare.str.contains(r"\)$|\d-$").any():
-        table.notes.append(f"In {name!r}, read brackets or a trailing minus as a negative sign.")
     if unit == "%":
         table.notes.append(f"Read {name!r} in percentage points: 45% is 45.")
     elif unit:

@@ -101,18 +101,17 @@ def enet_path(
     n_alphas: int | None = None,
     alphas: Any = 100,
     max_iter: int = 1000,
-    tol: float = 1e-4,
+    tol: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The falling alphas, the coefficients as (features, alphas), and the gaps. No intercept.
 
-    Like `ElasticNet`, it runs to rounding whatever `tol` allows.
+    It runs to rounding unless `tol` is given, which means what it does in scikit-learn.
     """
-    number("tol", tol)
     X, y = check_X_y(as_array(X), as_array(y), dtype=FLOATS, y_numeric=True)
     problem = Problem(Rows.of(X, y), [], intercept=False, standardised=False)
     l1_ratio = number("l1_ratio", l1_ratio, 0, 1)
     alphas = alpha_grid(problem, alphas, n_alphas, eps, l1_ratio)
-    lines, gaps, _ = _solved(problem, strengths(alphas, l1_ratio), max_iter)
+    lines, gaps, _ = _solved(problem, strengths(alphas, l1_ratio), max_iter, gap_share(tol))
     return alphas, lines.coefficients[:, 0].T, gaps[:, 0]
 
 
@@ -124,6 +123,11 @@ def lasso_path(X: Any, y: Any, **arguments: Any) -> tuple[np.ndarray, np.ndarray
 def strengths(alphas: np.ndarray, l1_ratio: float) -> Penalty:
     """J has no factor of one half, so it is twice scikit-learn's objective."""
     return Penalty(2 * alphas * l1_ratio, alphas * (1 - l1_ratio))
+
+
+def gap_share(tol: Any) -> float:
+    """scikit-learn's bound on the duality gap, for an objective twice as large."""
+    return 2 * number("tol", tol)
 
 
 def alpha_grid(
@@ -156,10 +160,10 @@ def fit_elastic_net(estimator: Any, problem: Problem, alpha: float, l1_ratio: fl
 
 
 def _solved(
-    problem: Problem, penalty: Penalty, max_iter: int
+    problem: Problem, penalty: Penalty, max_iter: int, tolerance: float = 0.0
 ) -> tuple[Line, np.ndarray, list[int]]:
     most = int(number("max_iter", max_iter, 1))
-    lines, gaps, rounds, converged = lasso.lasso_path(problem, penalty, most_rounds=most)
+    lines, gaps, rounds, converged = lasso.lasso_path(problem, penalty, tolerance, most)
     if not converged:
         message = f"Stopped at max_iter, with a duality gap of {gaps.max() / 2:.3g}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

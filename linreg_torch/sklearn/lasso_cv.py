@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from linreg_torch.sklearn.arguments import folds_of, number, numbers
+from linreg_torch.sklearn.arguments import folds_of, numbers
 from linreg_torch.sklearn.base import Regressor
-from linreg_torch.sklearn.lasso import alpha_grid, fit_elastic_net, strengths
+from linreg_torch.sklearn.lasso import alpha_grid, fit_elastic_net, gap_share, strengths
 from linreg_torch.solvers.cost import Cost
 from linreg_torch.solvers.cross_validation import cross_validate
 from linreg_torch.solvers.exact import path
@@ -61,11 +61,11 @@ class ElasticNetCV(Regressor):
         self.selection = selection
 
     def _fit(self, problem: Problem, total_weight: float) -> Line:
-        ratios, tolerance = numbers("l1_ratio", self.l1_ratio, 0, 1), number("tol", self.tol)
+        ratios, tolerance = numbers("l1_ratio", self.l1_ratio, 0, 1), gap_share(self.tol)
         # At tol, a path's error can outweigh the difference between two alphas. With few columns,
-        # and many rows for each, a tighter one costs little. J is twice their objective.
+        # and many rows for each, a tighter one costs little.
         columns = problem.train.n_features
-        tolerance *= 2 * min(1, columns / min(COSTLY_COLUMNS, problem.train.count / 2)) ** 2
+        tolerance *= min(1, columns / min(COSTLY_COLUMNS, problem.train.count / 2)) ** 2
         problem, over_folds = cross_validate(problem, folds_of(self.cv, problem.train))
         grids = np.array(
             [alpha_grid(problem, self.alphas, self.n_alphas, self.eps, r) for r in ratios]

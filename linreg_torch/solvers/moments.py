@@ -47,7 +47,7 @@ class Moments:
         deviation = _beyond_noise(np.einsum("dn,dn->d", columns, columns), mean, rows)
         columns[deviation == 0] = 0
         if not intercept:
-            columns += np.outer(mean, np.sqrt(share))
+            columns += mean[:, None] * (np.sqrt(share) if np.ptp(share) else np.sqrt(share[0]))
         spread = np.hypot(deviation, mean * (not intercept))
         return cls(d, intercept, mean * intercept, spread, deviation[:d], None, columns)
 
@@ -61,10 +61,16 @@ class Moments:
 
     def row_products(self, scale: np.ndarray) -> np.ndarray:
         """(n, n): a wide table's products between rows, with each column multiplied by `scale`."""
+        if (scale == 1).all():
+            return self._raw_row_products
         assert self.columns is not None
-        x = self.columns[: self.d]
-        x = x if (scale == 1).all() else x * scale[:, None]
+        x = self.columns[: self.d] * scale[:, None]
         return x.T @ x
+
+    @cached_property
+    def _raw_row_products(self) -> np.ndarray:
+        assert self.columns is not None
+        return self.columns[: self.d].T @ self.columns[: self.d]
 
     def among(self, kept: np.ndarray) -> np.ndarray:
         """A tall table's products among the `kept` columns of x. It may be a view."""

@@ -32,7 +32,7 @@ def by_cholesky(problem: Problem, l2: float) -> Line | None:
         products = moments.row_products(scale)
         if problem.intercept:  # centred rows leave one direction empty, and y has no part in it
             empty = np.sqrt(problem.training.whole.weights / problem.training.weight)
-            products += np.outer(empty, empty * products.diagonal().mean())
+            products = products + np.outer(empty, empty * products.diagonal().mean())
         if (solved := _solved(products, l2, moments.columns[d:].T)) is not None:
             coefficients = (moments.columns[:d] @ solved).T * scale**2
     else:

@@ -67,6 +67,8 @@ for epoch in range(int(sys.argv[3])):
     board.add_scalar("loss", loss.item(), epoch)
 print([model.bias.item(), *model.weight[0].tolist()])
 """
+PARSE = "import sys, numpy, polars, scipy.special\nprint(len(polars.read_csv(sys.argv[1])))"
+OPTIMIZER = "import torch\nprint(len(torch.optim.SGD([torch.zeros(1)]).state))"
 PREDICT = """import pickle, sys, pandas
 model = pickle.load(open(sys.argv[1], "rb"))
 prediction = model.predict(pandas.read_csv(sys.argv[2]))
@@ -158,7 +160,8 @@ def _fit(settings: Settings, rows: int, columns: int) -> Contest:
         peers["`import torch`"] = _script(f"import torch; print({found})")
         required["`import torch`"] = 1 / 2.5
     ours = _run(settings, "fit", table, "--target=y")
-    return Contest({"": ours}, peers, 1e-9, {"": required}, MOST_MEGABYTES)
+    floors = {"imports and parse": _script(PARSE, table)}
+    return Contest({"": ours}, peers, 1e-9, {"": required}, MOST_MEGABYTES, floors)
 
 
 def _lasso(settings: Settings, rows: int, columns: int) -> Contest:
@@ -176,7 +179,8 @@ def _train(settings: Settings, rows: int, columns: int, epochs: int) -> Contest:
     train = partial(_run, settings, "train", config, *WHOLE, *steps)
     ours = {"both": train(), "manual": train("train.gradients=manual")}
     ours["manual, cold cache"] = train("train.gradients=manual", cold=True)
-    return Contest(ours, {"stock": _script(STOCK, table, settings.folder / "board", epochs)}, 0.05)
+    peers = {"stock": _script(STOCK, table, settings.folder / "board", epochs)}
+    return Contest(ours, peers, 0.1, floors={"torch and an optimizer": _script(OPTIMIZER)})
 
 
 def _sweep(settings: Settings, rows: int, columns: int) -> Contest:

@@ -17,7 +17,7 @@ SHORTEST_TURN = 0.3  # seconds; quick jobs repeat, so that one hiccup does not s
 REST = 0.2  # lets the last contender's threads go idle
 LONG_CALL = 5.0  # seconds, beside which warming up counts for nothing
 HEADING = (
-    "| Job | Ours | MB | Fastest peer | Its time | MB | Ratio | Other peers | Apart |\n"
+    "| Job | Ours | MB | Fastest peer | Its time | MB | Ratio | Other peers, *floors* | Apart |\n"
     "|---|--:|--:|---|--:|--:|--:|---|--:|"
 )
 
@@ -55,10 +55,11 @@ class Contest:
     within: float  # the most that two answers may lie apart, as a root mean square
     required: dict[str, dict[str, float]] = field(default_factory=dict)  # by label and peer
     most_megabytes: float = np.inf
+    floors: dict[str, Job] = field(default_factory=dict)  # work that no contender can do without
 
     def rows(self, name: str, repeats: int) -> Iterator[Row]:
         """A label with required ratios is held against those peers alone."""
-        timings = take_turns(self.ours | self.peers, repeats)
+        timings = take_turns(self.ours | self.peers | self.floors, repeats)
         for label in self.ours:
             required = self.required.get(label) or dict.fromkeys(self.peers, 0)
             peers = sorted(required.keys() & self.peers, key=lambda peer: timings[peer].seconds)
@@ -70,7 +71,9 @@ class Contest:
             faults += ["too much memory"] * (ours.megabytes > self.most_megabytes)
             cells = [", ".join(filter(None, [name, label])), *_cost(ours), peers[0]]
             cells += [*_cost(fastest), _times(ratios[peers[0]])]
-            cells += [", ".join(f"{p} {_times(ratios[p])}" for p in peers[1:]), f"{apart:.0e}"]
+            others = [f"{peer} {_times(ratios[peer])}" for peer in peers[1:]]
+            others += [f"*{floor}: {_cost(timings[floor])[0]}*" for floor in self.floors]
+            cells += [", ".join(others), f"{apart:.0e}"]
             yield Row(f"| {' | '.join(cells)} |", [f"{cells[0]}: {fault}" for fault in faults])
 
 

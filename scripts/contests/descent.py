@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPRegressor
 
 import linreg_torch
 from contests.contest import Answer, Contest, Entries, Job
-from contests.loops import Task, jax_scan, stock
+from contests.loops import Task, fetching, jax_scan, stock
 from contests.tables import Settings, correlated, named, row_weights, standard
 from linreg_torch.sklearn import DescentRegressor
 
@@ -103,7 +103,8 @@ def _epochs(settings: Settings, rows: int, columns: int, batch: int, *least: flo
         "autograd": {"stock": least[2]},
         "both": {"stock": 0.0},
     }
-    return Contest({name: _ours(task, name) for name in GRADIENTS}, peers, BATCH_NOISE, required)
+    ours, floors = {n: _ours(task, n) for n in GRADIENTS}, {"fetching": fetching(task)}
+    return Contest(ours, peers, BATCH_NOISE, required, floors=floors)
 
 
 def _varied(rows: int, columns: int, variation: str) -> Contest:
@@ -136,7 +137,8 @@ def _curved(rows: int, columns: int, hidden: tuple[int, ...], batch: int, epochs
 def _net(rows: int, columns: int, hidden: tuple[int, ...], batch: int) -> Contest:
     task = _curved(rows, columns, hidden, batch, NET_EPOCHS)
     peer = MLPRegressor(hidden_layer_sizes=hidden, alpha=0, learning_rate_init=task.lr)
-    peer.set_params(batch_size=task.batch_size, max_iter=task.epochs, n_iter_no_change=task.epochs)
+    peer.set_params(batch_size=task.batch_size, random_state=0)
+    peer.set_params(max_iter=task.epochs, n_iter_no_change=task.epochs)
     peers: dict[str, Job] = {"stock": stock(task)} | ({"JAX": jax_scan(task)} if _has_jax() else {})
     peers["MLPRegressor"] = lambda: task.answer(peer.fit(task.x, task.y).predict)
     against_stock = {name: {"stock": 0.0} for name in GRADIENTS[1:]}

@@ -65,11 +65,14 @@ def fits(settings: Settings) -> Entries:
             change, tolerance = FORMS[form]
             outliers = 0.05 * isinstance(estimator(), ours.RobustRegressor)
             data = change(*correlated(*settings.shape(*shape), outliers))
+            x = data[0].T if shape[1] > shape[0] else data[0]
+            is_bound = job in ("Least squares", "`Ridge`") and max(shape) * min(shape) ** 2 > 1e9
             return Contest(
                 {"": fitting(estimator, *data)},
                 {name: fitting(peer, *data) for name, peer in peers.items()},
                 within or tolerance,
                 {"": dict.fromkeys(peers, required)},
+                floors={"cross-products": lambda: (x.T @ x).trace} if is_bound else {},
             )
 
         return named(job, *shape, form), contest
@@ -173,11 +176,16 @@ def _path(rows: int, columns: int) -> Contest:
     x, y = np.asfortranarray(x - x.mean(axis=0)), y - y.mean()
     alphas = np.abs(y @ x).max() / rows * np.geomspace(1, 0.01, 100)
 
-    def by(module: Any) -> Answer:
-        return partial(np.matmul, x, module.lasso_path(x, y, alphas=alphas)[1])
+    def by(module: Any, **more: float) -> Answer:
+        return partial(np.matmul, x, module.lasso_path(x, y, alphas=alphas, **more)[1])
 
-    def by_adelie() -> Answer:
-        whole = {"early_exit": False, "intercept": False, "progress_bar": False, "n_threads": 1}
+    def by_adelie(threads: int) -> Answer:
+        whole = {
+            "early_exit": False,
+            "intercept": False,
+            "progress_bar": False,
+            "n_threads": threads,
+        }
         state = adelie.grpnet(x, adelie.glm.gaussian(y), lmda_path=alphas, **whole)
         return lambda: x @ state.betas.toarray().T
 
@@ -185,8 +193,13 @@ def _path(rows: int, columns: int) -> Contest:
     if importlib.util.find_spec("adelie"):
         with patch.dict(os.environ, OMP_PROC_BIND="false"):  # or it ties this process to one core
             import adelie
-        peers["adelie"] = by_adelie
-    return Contest({"": partial(by, ours)}, peers, TO_ITS_TOLERANCE)
+        peers |= {
+            "adelie": partial(by_adelie, 1),
+            "adelie on all cores": partial(by_adelie, os.cpu_count() or 1),
+        }
+    # At that tol, which is scikit-learn's own, ours is nearer to the minimum than adelie is.
+    rows_of_ours: dict[str, Job] = {"`tol=1e-4`": partial(by, ours, tol=1e-4)}
+    return Contest(rows_of_ours | {"to rounding": partial(by, ours)}, peers, TO_ITS_TOLERANCE)
 
 
 def _predict(rows: int, columns: int) -> Contest:

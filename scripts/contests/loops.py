@@ -1,16 +1,21 @@
 """The peers of descent: the stock PyTorch loop, and a jitted `lax.scan` in JAX."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import numba
 import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from contests.contest import Answer, Job
+from linreg_torch.kernels.intrinsics import CELLS_PER_LINE, fetch_ahead
 from linreg_torch.losses import LOSSES
 
 BETA_1, BETA_2, MOMENTUM = 0.9, 0.999, 0.9
@@ -71,6 +76,28 @@ def stock(task: Task, device: str = "cpu") -> Job:
         return task.torch_answer(model)
 
     return fit
+
+
+def fetching(task: Task) -> Job:
+    """Read one value from each cache line of the shuffled rows, on every core, and do no more."""
+    x, random, cores = task.x, np.random.default_rng(0), os.cpu_count() or 1
+    orders = np.concatenate([random.permutation(len(x)) for _ in range(task.epochs)])
+
+    def fetch() -> Answer:
+        with ThreadPoolExecutor(cores) as pool:
+            return partial(sum, list(pool.map(partial(_touch, x), np.array_split(orders, cores))))
+
+    return fetch
+
+
+@numba.njit(nogil=True, fastmath=True)
+def _touch(x: np.ndarray, order: np.ndarray) -> float:
+    total, y = np.float32(0), np.empty((1, 0), np.float32)
+    for i in range(len(order)):
+        fetch_ahead(x, y, y[0], order, i)
+        for j in range(0, x.shape[1], CELLS_PER_LINE):
+            total += x[order[i], j]
+    return float(total)
 
 
 def jax_scan(task: Task) -> Job:

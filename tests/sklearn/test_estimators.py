@@ -274,3 +274,9 @@ def test_many_rows_are_predicted_as_each_one_alone():
     assert model.predict(x)[rows].tolist() == [model.predict(x[[row]])[0] for row in rows]
     alone = model.interval(x[rows], sample_weight=weight[rows])
     assert model.interval(x, sample_weight=weight)[:, rows] == pytest.approx(alone)
+
+
+def test_a_path_stops_at_a_tolerance_that_is_given():
+    x, y, _ = table(60, 600)
+    exact, rough = (ours.lasso_path(x, y, eps=0.01, **tol)[2].max() for tol in ({}, {"tol": 1e-4}))
+    assert 1e4 * exact < rough <= 1e-4 * np.mean(y**2)
