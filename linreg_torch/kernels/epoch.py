@@ -35,13 +35,12 @@ class CompiledEpochs:
         self.rule, self.threads = rule, threads
         outputs, width = len(start), start.shape[1] - 1
         prices = np.array(penalty, dtype)
-        prices = prices if prices.any() or rule.optimizer == FISTA else prices[:0]
         self.settings = [as_records(loss, outputs, dtype), prices]
         self.state = State(start.astype(dtype), *np.zeros((3, *start.shape), dtype))
         shares = max(1, min(rule.batch_size * width // CELLS_PER_SHARE, MOST_SHARES))
         shares = 1 << (shares.bit_length() - 1)
         self.sums = np.zeros((shares, outputs, width + 1 + SHARE_PADDING), dtype)
-        self.kernel = compile_steps(type(loss))
+        self.kernel = compile_steps(type(loss), bool(prices.any()) or rule.optimizer == FISTA)
         none = Block(np.empty((0, width), dtype), np.empty((0, outputs), dtype), None)
         self._run(none, np.empty(0, np.int64), np.empty(0), 0)  # a loss may fail to compile
 

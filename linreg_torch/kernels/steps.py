@@ -82,7 +82,7 @@ def _add_shares(gradient: np.ndarray, sums: np.ndarray, scale: float, rule: Rule
 
 
 @cache
-def compile_steps(loss: type) -> Callable[..., None]:
+def compile_steps(loss: type, is_penalised: bool) -> Callable[..., None]:
     """The kernel for one loss. Its `slope` is the very function that the plain loop calls."""
     slope = register_jitable(**FLAGS)(loss.slope)  # type: ignore[attr-defined]
     sources = fingerprint(loss, intrinsics, updates) + loss.__name__
@@ -92,7 +92,7 @@ def compile_steps(loss: type) -> Callable[..., None]:
         y: np.ndarray,
         weight: np.ndarray,  # empty if rows have no weights
         losses: np.ndarray,  # a record of the loss's settings for each output
-        prices: np.ndarray,  # (2, k, d): L1 and L2, or empty
+        prices: np.ndarray,  # (2, k, d): L1 and L2
         order: np.ndarray,  # the rows of these steps
         rates: np.ndarray,  # one for each step
         steps_before: int,
@@ -119,7 +119,7 @@ def compile_steps(loss: type) -> Callable[..., None]:
                 scale = rule.short_batch_share if size < rule.batch_size else 1.0
                 scale /= size * y.shape[1]
                 _add_shares(state.gradient, sums, scale, rule)
-                if len(prices):
+                if is_penalised:  # known when compiling, and half of that work
                     take_penalised_step(state, rule, rates[step], steps_before + step + 1, prices)
                 else:
                     take_step(state, rule, rates[step], steps_before + step + 1)

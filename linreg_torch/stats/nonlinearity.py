@@ -16,6 +16,10 @@ from linreg_torch.stats.survey import NO_ROOM
 MOST_SUSPECTS = 6  # features, and pairs of them, that get the full test
 MOST_BENDS = 5
 
+# Features, new columns made of them, and the tests to make: of how many of those
+# columns, and among how many tests each shares the level.
+Candidate = tuple[tuple[int, ...], np.ndarray, dict[int, int]]
+
 
 @dataclass(frozen=True, eq=False)
 class Curves:
@@ -56,7 +60,7 @@ class Curves:
         rows = len(refit.y)
         while waiting and len(bends) < MOST_BENDS and refit.df > self.sample.refit.df / 2:
             found = []
-            for features, columns, like in waiting:
+            for features, columns, like in _tests_worth_making(refit, waiting):
                 gain, p, terms = _test(refit, columns, SIGNIFICANCE / 2 / like)
                 if p * like < SIGNIFICANCE / 2:
                     worth = gain - (1 - gain) * terms * np.log(rows) / rows
@@ -68,20 +72,20 @@ class Curves:
             waiting = [each for each in waiting if each[0] not in (bends[-1].features, ())]
         return bends, refit
 
-    def _candidates(self) -> Iterator[tuple[tuple[int, ...], np.ndarray, int]]:
-        """Features, new columns made of them, and how many tests share the level with this one."""
+    def _candidates(self) -> Iterator[Candidate]:
         sample, case, count = self.sample, self.sample.case, len(self.sample.case.places)
         steps = [more for more in MORE_POWERS if more == 1 or 6 * more < sample.refit.df]
         for i in self._suspect_numbers():
-            powers = sample.powers(i, steps[-1])
-            yield from (((i,), powers[:, :more], 2 * len(sample.numbers) * more) for more in steps)
+            likes = {more: 2 * len(sample.numbers) * more for more in steps}
+            yield (i,), sample.powers(i, steps[-1]), likes
             if case.can_log(case.encoder.features[i]):
                 logs = np.log(sample.x[:, case.places[i]])
-                yield (i,), unit_range(logs), 4 * len(sample.numbers)
+                yield (i,), unit_range(logs), {1: 4 * len(sample.numbers)}
         for pair in self._suspect_pairs():
-            yield pair, sample.product(pair), count * (count - 1) // 2
+            products = sample.product(pair)
+            yield pair, products, {products.shape[1]: count * (count - 1) // 2}
         if count > 1:
-            yield (), unit_range(sample.refit.fitted)[:, None] ** 2, 1
+            yield (), unit_range(sample.refit.fitted)[:, None] ** 2, {1: 1}
 
     def _suspect_numbers(self) -> list[int]:
         sample = self.sample
@@ -130,6 +134,25 @@ def missing_intercept(sample: Sample) -> Finding | None:
     )
 
 
+def _tests_worth_making(
+    refit: Refit, candidates: list[Candidate]
+) -> Iterator[tuple[tuple[int, ...], np.ndarray, int]]:
+    """A few powers gain no more than many, so one look at them all mostly rules out each test."""
+    for features, columns, likes in candidates:
+        if len(likes) > 1:
+            pull = refit.new_directions(columns).T @ refit.direction
+            if not _is_enough(pull @ pull, 1, refit.df - 1, SIGNIFICANCE / 2 / likes[1]):
+                continue
+        yield from ((features, columns[:, :count], like) for count, like in likes.items())
+
+
+def _is_enough(gain: float, terms: int, df: int, level: float) -> bool:
+    """To matter, and to pass the F test."""
+    return (
+        gain >= LEAST_GAIN and fdtrc(terms, df, gain / terms / (max(1 - gain, TINY) / df)) < level
+    )
+
+
 def _test(refit: Refit, columns: np.ndarray, level: float) -> tuple[float, float, int]:
     """The share of the squared error that `columns` remove, its p-value, and their rank.
 
@@ -140,9 +163,7 @@ def _test(refit: Refit, columns: np.ndarray, level: float) -> tuple[float, float
     terms, pull = new.shape[1], new.T @ residual
     gain = float(pull @ pull)
     df = refit.df - terms
-    if not (terms and df > 1 and gain >= LEAST_GAIN):
-        return 0.0, 1.0, terms
-    if fdtrc(terms, df, gain / terms / (max(1 - gain, TINY) / df)) >= level:
+    if not (terms and df > 1 and _is_enough(gain, terms, df, level)):
         return 0.0, 1.0, terms
     bend = new @ pull
     rest, room = residual - bend, 1 - refit.leverage - np.einsum("mk,mk->m", new, new)
