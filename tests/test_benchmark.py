@@ -1,6 +1,7 @@
 """The benchmark runs, and notices a wrong answer or a slow one. Nothing here is timed."""
 
 import importlib
+import math
 import re
 
 import pytest
@@ -12,6 +13,7 @@ def benchmark(root, monkeypatch):
     monkeypatch.syspath_prepend(root / "scripts")
     monkeypatch.setattr("contests.contest.REST", 0)
     monkeypatch.setattr("contests.contest.SHORTEST_TURN", 0)
+    monkeypatch.setattr("contests.contest.LONG_CALL", math.inf)  # so that the clock decides nothing
     monkeypatch.setattr("contests.descent._has_jax", lambda: False)
     return importlib.import_module("benchmark")
 
@@ -35,10 +37,15 @@ def test_contenders_agree(benchmark, tmp_path, capsys, only, shrink):
     assert [fault for fault in faults if ": under " not in fault] == []
 
 
-def test_the_gpu_s_least_squares_row_compares_answers(benchmark, tmp_path):
-    ((name, contest),) = benchmark.exact.on_gpu(benchmark.Settings(5000, "cpu", tmp_path))
-    (row,) = contest().rows(name, 1)
-    assert "lstsq" in row.text and not any("answer" in fault for fault in row.faults)
+@pytest.mark.filterwarnings("ignore")
+def test_the_gpu_s_rows_compare_answers(benchmark, tmp_path, capsys):
+    torch.manual_seed(0)
+    faults = list(
+        benchmark.run(benchmark.ON_CUDA, benchmark.Settings(1000, "cpu", tmp_path), "", 1)
+    )
+    printed = capsys.readouterr().out
+    assert "lstsq" in printed and "stock" in printed
+    assert not any("answer" in fault for fault in faults)
 
 
 def test_faults_are_named(benchmark):
