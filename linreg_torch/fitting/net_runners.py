@@ -88,9 +88,9 @@ def make_net_runner(
     plan: NetPlan, start: MLP, feed: Feed, as_graph: bool
 ) -> PlainNetRunner | CompiledNetRunner:
     gradients = plan.options.gradients
+    is_alone = gradients == "manual"
     needs = {
-        f"a net's hand-written copy alone, but train.gradients is {gradients}": gradients
-        == "manual",
+        f"a net's hand-written copy alone, but train.gradients is {gradients}": is_alone,
         "a net's rows in one process's memory": feed.is_plain,
     }
     make = partial(CompiledNetRunner, plan, start, feed)

@@ -145,10 +145,10 @@ class CompiledRunner:
 def make_runners(plan: Plan, feed: Feed, by_hand: Backward, as_graph: bool) -> list[Runner]:
     names, placed = copy_names(plan.options.gradients), feed.placed
     has_batches = feed.team.size == 1 and plan.batch_size <= placed.window_rows
+    is_ours = by_hand is manual_backward
     needs = {
         "a hand-written gradient, which train.gradients=autograd lacks": "manual" in names,
-        "our own gradient, but train.gradient_fn runs in the plain loop": by_hand
-        is manual_backward,
+        "our own gradient, but train.gradient_fn runs in the plain loop": is_ours,
         "each batch in one process's memory": placed.is_whole or has_batches,
     }
     make = partial(CompiledRunner, plan, feed)

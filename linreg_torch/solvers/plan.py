@@ -161,9 +161,7 @@ def make_plan(objective: Objective, options: DescentOptions, machine: MachineOpt
     is_quick = is_round_bowl and optimizer == "sgd" and options.lr == "auto"
     is_hand_set = options.scaling == "none" and "auto" not in (options.lr, options.epochs)
     is_measured = objective.problem.is_solved or cost.is_penalised or not is_hand_set
-    goal, tolerance = AUTO_GOAL, AUTO_TOLERANCE
-    if is_measured or options.tolerance != "auto":
-        goal, tolerance = _goal_and_tolerance(objective, options, optimizer, is_quick)
+    goal, tolerance = _goal_and_tolerance(objective, options, optimizer, is_quick, is_measured)
     return Plan(
         options=options,
         coordinates=curvature.coordinates,
@@ -208,11 +206,13 @@ def _optimizer(cost: Cost, options: DescentOptions, is_full: bool) -> str:
 
 
 def _goal_and_tolerance(
-    objective: Objective, options: DescentOptions, optimizer: str, is_quick: bool
+    objective: Objective, options: DescentOptions, optimizer: str, is_quick: bool, is_measured: bool
 ) -> tuple[float, float]:
     cost, goal, tolerance = objective.cost, AUTO_GOAL, AUTO_TOLERANCE
     if options.tolerance != "auto":
         return options.tolerance, options.tolerance
+    if not is_measured:  # what follows would solve for the optimum
+        return goal, tolerance
     if cost.has_kink:
         goal, tolerance = KINK_GOAL, KINK_TOLERANCE
     elif objective.delta_share < NEARLY_A_KINK:

@@ -140,7 +140,7 @@ def _tests_worth_making(
     """A few powers gain no more than many, so one look at them all mostly rules out each test."""
     for features, columns, likes in candidates:
         if len(likes) > 1:
-            pull = refit.new_directions(columns).T @ refit.direction
+            pull = refit.pull(columns)
             if not _is_enough(pull @ pull, 1, refit.df - 1, SIGNIFICANCE / 2 / likes[1]):
                 continue
         yield from ((features, columns[:, :count], like) for count, like in likes.items())

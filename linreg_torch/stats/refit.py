@@ -67,10 +67,13 @@ class Refit:
         """The root of the weighted sum of squares, on the free rows."""
         return np.hypot.reduce(((prediction - self.y) * self.root)[self.is_free], initial=0)
 
+    def pull(self, columns: np.ndarray) -> np.ndarray:
+        """Of the residual along what `columns` add. Its squares sum to the share they remove."""
+        return self.new_directions(columns).T @ self.direction
+
     def gain(self, columns: np.ndarray) -> float:
         """The share of the squared error that `columns` remove, beyond what luck would."""
-        new = self.new_directions(columns)
-        pull = new.T @ self.direction
+        pull = self.pull(columns)
         return float(pull @ pull - 3 * len(pull) / self.df)
 
     def noise_without(self, rows: np.ndarray) -> float:
